@@ -1,0 +1,168 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"autotune/internal/usage"
+)
+
+// maxDepth is far more nesting than a workload or knob file needs.
+const maxDepth = 16
+
+// Node is a value in a YAML file. Its errors name the file and the line.
+// The zero Node stands for a key that is missing.
+type Node struct {
+	path string
+	node *yaml.Node
+}
+
+// ParseYAML returns the top value of a file's text.
+func ParseYAML(path, text string) (Node, error) {
+	var top Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return Node{}, usage.Errorf("%s: %s; check the indentation (spaces, not tabs), brackets and quotes there",
+				path, strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		next := Node{path, document.Content[0]}
+		switch {
+		case next.isNull():
+		case top.Present():
+			return Node{}, next.Errorf("a second document starts here; remove the --- above it")
+		default:
+			top = next
+		}
+	}
+	if !top.Present() {
+		return Node{}, usage.Errorf("%s is empty; check that it is the right file", path)
+	}
+	return top, top.checkDepth(1)
+}
+
+func (n Node) checkDepth(depth int) error {
+	if depth > maxDepth {
+		return n.Errorf("nested deeper than the limit of %d levels; flatten it", maxDepth)
+	}
+	for _, child := range n.node.Content {
+		if err := (Node{n.path, child}).checkDepth(depth + 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Aliases are followed one step at a time and never expanded, so they cannot multiply the work.
+func (n Node) child(node *yaml.Node) Node {
+	if node.Alias != nil {
+		node = node.Alias
+	}
+	return Node{n.path, node}
+}
+
+func (n Node) isNull() bool { return n.node.Tag == "!!null" && n.node.Value == "" }
+
+// Present reports whether the file has this value.
+func (n Node) Present() bool { return n.node != nil }
+
+// Errorf returns a usage error that starts with the value's file and line.
+func (n Node) Errorf(format string, args ...any) error {
+	return usage.Errorf("%s: line %d: %w", n.path, n.node.Line, fmt.Errorf(format, args...))
+}
+
+// Entry is one key of a mapping, with its value.
+type Entry struct {
+	Key   string
+	Value Node
+}
+
+// Entries returns a mapping's keys as they are spelt, in order.
+func (n Node) Entries() ([]Entry, error) {
+	if n.node.Kind != yaml.MappingNode {
+		return nil, n.Errorf("expected lines of the form \"key: value\", with a space after the colon")
+	}
+	var entries []Entry
+	for pair := range slices.Chunk(n.node.Content, 2) {
+		entries = append(entries, Entry{pair[0].Value, n.child(pair[1])})
+	}
+	return entries, nil
+}
+
+// Fields is a mapping by its keys in lower case.
+type Fields map[string]Node
+
+// Fields reads a mapping that may have only the known keys, in any letter case.
+func (n Node) Fields(known ...string) (Fields, error) {
+	entries, err := n.Entries()
+	if err != nil {
+		return nil, err
+	}
+	fields := Fields{}
+	for i, entry := range entries {
+		key, place := strings.ToLower(entry.Key), Node{n.path, n.node.Content[2*i]}
+		switch {
+		case !slices.Contains(known, key):
+			return nil, place.Errorf("unknown key %q; %s", entry.Key, usage.Suggest(key, known))
+		case fields[key].Present():
+			return nil, place.Errorf("%q is given twice; remove one", key)
+		case entry.Value.isNull():
+			return nil, place.Errorf("%q has no value; give it one or remove it", key)
+		}
+		fields[key] = entry.Value
+	}
+	return fields, nil
+}
+
+// List returns a sequence's items. A lone value counts as a list of one.
+func (n Node) List(limit int) ([]Node, error) {
+	if n.node.Kind != yaml.SequenceNode {
+		return []Node{n}, nil
+	}
+	if len(n.node.Content) > limit {
+		return nil, n.Errorf("the list has %d items, and the limit is %d; shorten it", len(n.node.Content), limit)
+	}
+	items := make([]Node, len(n.node.Content))
+	for i, item := range n.node.Content {
+		items[i] = n.child(item)
+	}
+	return items, nil
+}
+
+// Text returns a single value exactly as it is spelt, so that 010 and on stay text.
+func (n Node) Text() (string, error) {
+	if n.node.Kind != yaml.ScalarNode {
+		return "", n.Errorf("expected a single value, not a list or a mapping; put text with brackets or colons in quotes")
+	}
+	return n.node.Value, nil
+}
+
+// Size reads a value with ParseSize.
+func (n Node) Size() (int, error) {
+	text, err := n.Text()
+	if err != nil {
+		return 0, err
+	}
+	size, err := ParseSize(text)
+	if err != nil {
+		return 0, n.Errorf("%w", err)
+	}
+	return size, nil
+}
+
+// Bool reads true, false, yes, no, on or off.
+func (n Node) Bool() (bool, error) {
+	var value bool
+	if err := n.node.Decode(&value); err != nil {
+		return false, n.Errorf("%q is neither true nor false; write one of them", n.node.Value)
+	}
+	return value, nil
+}

@@ -1,0 +1,43 @@
+package inventory
+
+import "net/netip"
+
+// Kind says how a network carries messages.
+type Kind string
+
+// The kinds of network. A port with an IPoIB interface is on two networks, one RDMA and one IPoIB.
+const (
+	Ethernet Kind = "ethernet"
+	IPoIB    Kind = "ipoib"
+	RDMA     Kind = "rdma"
+	// Loopback joins ranks that share one network stack.
+	Loopback Kind = "loopback"
+)
+
+// Network is one rail: a device on every node, all of which reach each other.
+type Network struct {
+	// Name is the first node's device, such as "ib0" or "mlx5_0:1". It is a value of the fabric knob.
+	Name   string       `json:"name"`
+	Kind   Kind         `json:"kind"`
+	Subnet netip.Prefix `json:"subnet,omitzero"`
+	// Ends has one entry for each node, in the order of Inventory.Nodes.
+	Ends []End `json:"ends"`
+	// HostNames says that the hosts' names lead here, so that programs use it unless told otherwise.
+	HostNames bool `json:"host_names,omitempty"`
+	// Limit is the usable data rate of the slowest end, in bytes per second, or zero if unknown.
+	Limit float64 `json:"limit,omitempty"`
+	// Measured is the rate that a short transfer reached, in bytes per second, or zero if none ran.
+	Measured float64 `json:"measured,omitempty"`
+}
+
+// End is one node's place on a network.
+type End struct {
+	Host string `json:"host"`
+	// Interface and Address may be missing on an RDMA network.
+	Interface string     `json:"interface,omitempty"`
+	Address   netip.Addr `json:"address,omitzero"`
+	Adapter   string     `json:"adapter,omitempty"`
+	Port      int        `json:"port,omitempty"`
+	// GIDIndex is this node's own RoCE v2 index, and nil on InfiniBand.
+	GIDIndex *int `json:"gid_index,omitempty"`
+}

@@ -1,0 +1,64 @@
+package study
+
+import "time"
+
+// Request is what the user asked for. It is stored so that a study can be resumed.
+type Request struct {
+	// Workloads are names or files. Command is set instead when a command is tuned.
+	Workloads []string `json:"workloads,omitempty"`
+	// Files keeps the text of the workload and knob files, which may be gone or changed by then.
+	Files   []File  `json:"files,omitempty"`
+	Command Command `json:"command,omitzero"`
+	Nodes   Nodes   `json:"nodes"`
+
+	Engine string `json:"engine,omitempty"`
+	// Launchers holds each --mpirun, as typed.
+	Launchers []string `json:"launchers,omitempty"`
+	Compiler  string   `json:"compiler,omitempty"`
+	// Library is --mpi NAME:VERSION.
+	Library string `json:"library,omitempty"`
+	PPN     int    `json:"ppn,omitempty"`
+
+	// Scope is "job", "node" or "all".
+	Scope    string   `json:"scope,omitempty"`
+	KnobFile string   `json:"knob_file,omitempty"`
+	Only     []string `json:"only,omitempty"`
+	Skip     []string `json:"skip,omitempty"`
+	Set      []string `json:"set,omitempty"`
+
+	Trials    int           `json:"trials"`
+	Budget    time.Duration `json:"budget,omitempty"`
+	Seed      uint64        `json:"seed"`
+	GroupSize int           `json:"group_size,omitempty"`
+	Scale     []int         `json:"scale,omitempty"`
+}
+
+// File is a file of the user's, as it was read.
+type File struct {
+	Path string `json:"path"`
+	Text string `json:"text"`
+}
+
+// Command is the user's own program, and how to judge a run of it.
+type Command struct {
+	Argv     []string      `json:"argv"`
+	Dir      string        `json:"dir,omitempty"`
+	Metric   string        `json:"metric,omitempty"`
+	Maximize bool          `json:"maximize,omitempty"`
+	Before   string        `json:"before,omitempty"`
+	Validate string        `json:"validate,omitempty"`
+	Timeout  time.Duration `json:"timeout,omitempty"`
+}
+
+// Nodes says which nodes to use and how to reach them.
+type Nodes struct {
+	Hosts           []string `json:"hosts,omitempty"`
+	Runner          string   `json:"runner,omitempty"`
+	RSH             string   `json:"rsh,omitempty"`
+	RemoteDir       string   `json:"remote_dir,omitempty"`
+	RemoteBinary    string   `json:"remote_binary,omitempty"`
+	Sudo            bool     `json:"sudo,omitempty"`
+	SkipUnreachable bool     `json:"skip_unreachable,omitempty"`
+	// Devices holds the HOST=DEV words of --devices.
+	Devices []string `json:"devices,omitempty"`
+}

@@ -1,0 +1,107 @@
+// Package study holds the record of a tuning run. Its JSON keys are part of the store's format.
+package study
+
+import (
+	"time"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+)
+
+// Objective says what a study's cost measures.
+type Objective string
+
+// The objectives.
+const (
+	// Communication is the time of one step of a workload, with no computation in it.
+	Communication Objective = "communication"
+	WallTime      Objective = "wall-time"
+	Metric        Objective = "metric"
+)
+
+// Study is everything known about one tuning job.
+type Study struct {
+	Name      string    `json:"name"`
+	Created   time.Time `json:"created"`
+	Request   Request   `json:"request"`
+	Objective Objective `json:"objective"`
+	// Engine is "tcp", "verbs", "mpi" or "command".
+	Engine string      `json:"engine"`
+	Site   Site        `json:"site"`
+	Offer  space.Offer `json:"offer"`
+
+	Conclusion Conclusion `json:"conclusion"`
+	// Variables and NodeSettings spell the finalist. They are exported only if the verdict is Improved.
+	Variables    []Variable    `json:"variables,omitempty"`
+	NodeSettings []NodeSetting `json:"node_settings,omitempty"`
+
+	Findings []inventory.Finding `json:"findings,omitempty"`
+	Curves   []Curve             `json:"curves,omitempty"`
+	Scaling  []ScalePoint        `json:"scaling,omitempty"`
+	// Notes are whole sentences that every presentation of the result must carry.
+	Notes []string `json:"notes,omitempty"`
+
+	// Trials are stored one by one as they end.
+	Trials []Trial `json:"-"`
+}
+
+// Site says where a result holds.
+type Site struct {
+	Runner    string              `json:"runner"`
+	Lab       bool                `json:"lab"`
+	Hosts     []string            `json:"hosts"`
+	PPN       int                 `json:"ppn"`
+	Inventory inventory.Inventory `json:"inventory"`
+	// MPI is the library that the result is for, if there is one.
+	MPI Library `json:"mpi,omitzero"`
+	// Version is autotune's.
+	Version string `json:"version"`
+}
+
+// Library identifies an MPI library.
+type Library struct {
+	// Name is "openmpi", "mpich", "intelmpi" or "mvapich".
+	Name     string   `json:"name"`
+	Version  string   `json:"version"`
+	Launcher []string `json:"launcher,omitempty"`
+}
+
+// Variable is one line of a job's environment.
+type Variable struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+	// Remove says that the variable must not be set at all.
+	Remove bool `json:"remove,omitempty"`
+	// Knob is the one that the line serves. It is empty for plumbing, such as forwarding to remote ranks.
+	Knob   space.Name `json:"knob,omitempty"`
+	Reason string     `json:"reason,omitempty"`
+	// Inferred says that the variable's reader never ran: the value follows from another engine's result.
+	Inferred bool `json:"inferred,omitempty"`
+	// Devices lists the interfaces ("ib0") and adapter ports ("mlx5_0:1") that the value relies on.
+	Devices []string `json:"devices,omitempty"`
+}
+
+// Curve is latency and bandwidth against message size, on one fabric and rail count.
+type Curve struct {
+	Fabric string `json:"fabric"`
+	Rails  int    `json:"rails"`
+	// Limit is the rails' rated speed in bytes per second, or zero if unknown.
+	Limit  float64      `json:"limit,omitempty"`
+	Points []CurvePoint `json:"points"`
+}
+
+// CurvePoint is one message size of a curve.
+type CurvePoint struct {
+	Bytes int `json:"bytes"`
+	// Latency is half a round trip, in seconds.
+	Latency float64 `json:"latency"`
+	// Bandwidth is one way, in bytes per second.
+	Bandwidth float64 `json:"bandwidth"`
+}
+
+// ScalePoint sets the baseline beside the finalist at one node count.
+type ScalePoint struct {
+	Nodes    int         `json:"nodes"`
+	Baseline []PhaseTime `json:"baseline"`
+	Tuned    []PhaseTime `json:"tuned"`
+}

@@ -1,0 +1,33 @@
+package study
+
+import (
+	"time"
+
+	"autotune/internal/space"
+)
+
+// Role says why a trial ran.
+type Role string
+
+// The roles, in the order of a study's stages.
+const (
+	Baseline Role = "baseline"
+	Search   Role = "search"
+	Trim     Role = "trim"
+	Confirm  Role = "confirm"
+)
+
+// Trial is one run of the workload.
+type Trial struct {
+	// Number counts from 1 through all sittings.
+	Number int  `json:"number"`
+	Role   Role `json:"role"`
+	// Sitting is 1 for the first run of autotune on the study, and rises with each resume.
+	Sitting int      `json:"sitting"`
+	Hosts   []string `json:"hosts"`
+	// Config has only the knobs that differ from the baseline.
+	Config   space.Config  `json:"config"`
+	Started  time.Time     `json:"started"`
+	Duration time.Duration `json:"duration"`
+	Measurement
+}

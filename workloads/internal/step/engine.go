@@ -1,0 +1,43 @@
+package step
+
+import (
+	"context"
+	"time"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+)
+
+// Engine measures message phases.
+type Engine interface {
+	// Offer returns the job knobs that this engine obeys.
+	Offer() space.Offer
+	// Variables spells a resolved configuration for a job's environment.
+	Variables(space.Config) []study.Variable
+	// Run returns a *study.Fault for a run that failed, hung or was void, and leaves no process behind.
+	// Any other error, such as a lost node, stops the study.
+	Run(context.Context, Run) (Result, error)
+	Close() error
+}
+
+// Run asks for one measurement.
+type Run struct {
+	Phases []Phase
+	// Config is resolved. An engine ignores the knobs that it did not offer, and takes a missing one at its default.
+	Config space.Config
+	// Extra holds the variables of the user's knob file, which must reach every rank.
+	Extra []study.Variable
+	// Window is about how long to spend on timed operations, over all phases. An engine repeats or
+	// shortens each phase to fit, and scales what it measured to the phase's count.
+	Window time.Duration
+	// Deadline is how long the whole run may take before it counts as hung.
+	Deadline time.Duration
+}
+
+// Result is one measurement.
+type Result struct {
+	// Phases has the time of one step's worth of each phase, in the order asked for.
+	Phases []study.PhaseTime
+	// Proof says what carried the messages, and how that is known.
+	Proof string
+}

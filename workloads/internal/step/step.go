@@ -1,0 +1,44 @@
+// Package step defines a workload, which is one step of an application, and what an engine must do to run it.
+package step
+
+// Pattern is a way for ranks to communicate. Ranks are numbered node by node, and a rank's
+// peers are the ranks with its own local number on other nodes, so that every message crosses
+// the fabric. On a single node, each rank counts as a node.
+type Pattern string
+
+// The patterns, each described by one operation of a given size.
+const (
+	// PingPong is one round trip between the peers of nodes 0 and 1, 2 and 3, and so on.
+	PingPong Pattern = "pingpong"
+	// Exchange sends a message to the peers on the next and the previous node of a ring, and receives one from each.
+	Exchange Pattern = "exchange"
+	// Stream sends a message from each even node to the next. Only the last of a series is acknowledged.
+	Stream Pattern = "stream"
+	// Allreduce sums 8-byte numbers over all ranks.
+	Allreduce Pattern = "allreduce"
+	// Broadcast sends a message from rank 0 to all.
+	Broadcast Pattern = "broadcast"
+	// Gather sends a message from every other rank to rank 0.
+	Gather Pattern = "gather"
+	// AllToAll sends a message from every rank to every other.
+	AllToAll Pattern = "alltoall"
+	// Overlap starts an exchange, computes for Phase.Compute, and then waits. Its time excludes the computing.
+	Overlap Pattern = "overlap"
+)
+
+// Kind says which network a phase travels on.
+type Kind string
+
+const (
+	// Messages travel on the chosen fabric.
+	Messages Kind = "messages"
+	// IO is TCP on the storage network. Job knobs never move it.
+	IO Kind = "io"
+)
+
+// Workload is one step of an application, made of phases.
+type Workload struct {
+	Name   string
+	About  string
+	Phases []Phase
+}
