@@ -1,0 +1,11 @@
+package knobs
+
+import (
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/knobs/internal/mpi"
+)
+
+// InferredVariables points MPI libraries and NCCL at rails that another engine measured.
+// Each variable is marked as inferred, since its reader never ran.
+func InferredVariables(rails []inventory.Network) []study.Variable { return mpi.Inferred(rails) }
