@@ -1,0 +1,72 @@
+package stepfile
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"autotune/internal/input"
+	"autotune/workloads/internal/step"
+)
+
+// Document is a workload as its file spells it. It also marshals as JSON.
+type Document struct {
+	Name   string          `yaml:"name,omitempty" json:"name"`
+	About  string          `yaml:"about,omitempty" json:"about"`
+	Phases []documentPhase `yaml:"phases" json:"phases"`
+}
+
+type documentPhase struct {
+	Name    string       `yaml:"name,omitempty" json:"name"`
+	Kind    step.Kind    `yaml:"kind,omitempty" json:"kind"`
+	Pattern step.Pattern `yaml:"pattern" json:"pattern"`
+	Sizes   []size       `yaml:"sizes,flow" json:"sizes"`
+	Count   int          `yaml:"count" json:"count"`
+	Compute string       `yaml:"compute,omitempty" json:"compute,omitempty"`
+}
+
+type size int
+
+// MarshalYAML gives a bare node, since the encoder would quote a string of digits.
+func (s size) MarshalYAML() (any, error) {
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: input.FormatSize(int(s))}, nil
+}
+
+// Spell returns a workload as its file has it.
+func Spell(w step.Workload) Document {
+	doc := Document{Name: w.Name, About: w.About}
+	for _, p := range w.Phases {
+		phase := documentPhase{Name: p.Name, Kind: p.Kind, Pattern: p.Pattern, Count: p.Count}
+		for _, bytes := range p.Sizes {
+			phase.Sizes = append(phase.Sizes, size(bytes))
+		}
+		if p.Compute > 0 {
+			phase.Compute = strings.Replace(p.Compute.String(), "µ", "u", 1)
+		}
+		doc.Phases = append(doc.Phases, phase)
+	}
+	return doc
+}
+
+// Write writes a workload's file, with the lines of comment above it.
+// It writes nothing if Parse would refuse the file.
+func Write(out io.Writer, w step.Workload, comment string) error {
+	var text strings.Builder
+	// Anything that YAML might take for a line break or refuse ends the comment's line.
+	for _, commentLine := range strings.FieldsFunc(comment, func(r rune) bool { return r != '\t' && !strconv.IsGraphic(r) }) {
+		fmt.Fprintln(&text, "#", strings.ToValidUTF8(commentLine, "?"))
+	}
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(Spell(w)); err != nil {
+		return err
+	}
+	if _, err := Parse("the workload to be written", text.String()); err != nil {
+		return err
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}

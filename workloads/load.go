@@ -1,0 +1,43 @@
+// Package workloads measures the communication of one step of an application on a cluster's fabrics.
+package workloads
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"autotune/internal/input"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/workloads/internal/step"
+	"autotune/workloads/internal/stepfile"
+)
+
+// Workload is one step of an application, made of phases.
+type Workload = step.Workload
+
+// Builtins lists the names of the built-in workloads.
+func Builtins() []string { return stepfile.Names() }
+
+// Load reads a built-in workload or a file, and also returns the text, which Parse can read again later.
+// A built-in name wins over a file of that name, which can be given as ./NAME.
+func Load(nameOrFile string) (Workload, study.File, error) {
+	text, found := stepfile.Builtin(nameOrFile)
+	if !found {
+		if _, err := os.Stat(nameOrFile); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(nameOrFile, "./") {
+			return Workload{}, study.File{}, usage.Errorf("unknown workload %q, and no file has that name; %s",
+				nameOrFile, usage.Suggest(nameOrFile, Builtins()))
+		}
+		var err error
+		if text, err = input.ReadText("workload file", nameOrFile); err != nil {
+			return Workload{}, study.File{}, err
+		}
+	}
+	file := study.File{Path: nameOrFile, Text: text}
+	workload, err := Parse(file)
+	return workload, file, err
+}
+
+// Parse reads the text of a workload file.
+func Parse(file study.File) (Workload, error) { return stepfile.Parse(file.Path, file.Text) }
