@@ -1,7 +1,10 @@
 // Package inventory describes what the nodes have: interfaces, adapters, and the networks that they form.
 package inventory
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Inventory is one survey of a set of nodes.
 type Inventory struct {
@@ -14,9 +17,19 @@ type Inventory struct {
 // Node is one host.
 type Node struct {
 	// Host is the name by which the user knows the node.
-	Host       string      `json:"host"`
-	Kernel     string      `json:"kernel"`
-	CPUs       int         `json:"cpus"`
+	Host     string `json:"host"`
+	Kernel   string `json:"kernel"`
+	Arch     string `json:"arch,omitempty"`
+	CPUModel string `json:"cpu_model,omitempty"`
+	CPUs     int    `json:"cpus"`
+	// Governor is the first CPU's frequency governor, and FrequencyDriver the driver under it.
+	Governor        string `json:"governor,omitempty"`
+	FrequencyDriver string `json:"frequency_driver,omitempty"`
+	// Memlock is the limit on locked memory that a job would get, in bytes. It is nil if there is none.
+	Memlock *uint64 `json:"memlock,omitempty"`
+	// Boot is the same for nodes that share a kernel, and Stack for those that also share a network namespace.
+	Boot       string      `json:"boot_id,omitempty"`
+	Stack      string      `json:"network_stack,omitempty"`
 	Interfaces []Interface `json:"interfaces"`
 	Adapters   []Adapter   `json:"adapters"`
 	Mounts     []Mount     `json:"mounts,omitempty"`
@@ -26,29 +39,46 @@ type Node struct {
 type Interface struct {
 	Name      string         `json:"name"`
 	Driver    string         `json:"driver,omitempty"`
+	Firmware  string         `json:"firmware,omitempty"`
 	Addresses []netip.Prefix `json:"addresses"`
 	MTU       int            `json:"mtu"`
-	Up        bool           `json:"up"`
-	IPoIB     bool           `json:"ipoib,omitempty"`
+	// Up says that the interface is switched on and has a carrier.
+	Up bool `json:"up"`
+	// Limit is the usable data rate in bytes per second. It is zero for virtual devices, whose speed means nothing.
+	Limit float64 `json:"limit,omitempty"`
+	Locality
+
+	IPoIB bool `json:"ipoib,omitempty"`
 	// Mode is "connected" or "datagram" on IPoIB, and empty where the kernel has no such file.
 	Mode string `json:"mode,omitempty"`
+	// ConnectedCapable is the 0x80 bit of an IPoIB address. Without it there is no connected mode.
+	ConnectedCapable bool `json:"connected_capable,omitempty"`
+	// PKey is the partition of an IPoIB interface, such as "0xffff".
+	PKey string `json:"pkey,omitempty"`
+	// Parent names the interface that a P_Key child or a VLAN sits on.
+	Parent string `json:"parent,omitempty"`
+	// Adapter and Port name the RDMA port under the interface.
+	Adapter string `json:"adapter,omitempty"`
+	Port    int    `json:"port,omitempty"`
+
 	// Bond names the bond that this interface is a member of.
 	Bond string `json:"bond,omitempty"`
 	// Control says that the interface carries autotune's own connection to the node.
 	Control bool `json:"control,omitempty"`
+	// HostName says that the node's name resolves to an address of this interface.
+	HostName bool `json:"host_name,omitempty"`
+	// Gateway says that a route through a router leaves by this interface.
+	Gateway bool `json:"gateway,omitempty"`
+	// HostLocal says that the interface leads only to containers or guests of this node, as docker0 does.
+	HostLocal bool `json:"host_local,omitempty"`
 }
 
-// Adapter is an entry of /sys/class/infiniband.
-type Adapter struct {
-	Name     string `json:"name"`
-	Model    string `json:"model,omitempty"`
-	Firmware string `json:"firmware,omitempty"`
-	Ports    []Port `json:"ports"`
-}
-
-// Port is one port of an adapter.
-type Port struct {
-	Number int `json:"number"`
+// Locality says where in the machine a device sits.
+type Locality struct {
+	// NUMANode is nil if unknown.
+	NUMANode *int `json:"numa_node,omitempty"`
+	// LocalCPUs is a list such as "8-15,24-31".
+	LocalCPUs string `json:"local_cpus,omitempty"`
 }
 
 // Mount is a network file system.
@@ -60,4 +90,57 @@ type Mount struct {
 	// Interface is the one that the route to the servers takes.
 	Interface string `json:"interface"`
 	RDMA      bool   `json:"rdma,omitempty"`
+}
+
+// Interface returns the node's interface of that name.
+func (n Node) Interface(name string) (Interface, bool) {
+	return find(n.Interfaces, func(i Interface) bool { return i.Name == name })
+}
+
+// Adapter returns the node's adapter of that name.
+func (n Node) Adapter(name string) (Adapter, bool) {
+	return find(n.Adapters, func(a Adapter) bool { return a.Name == name })
+}
+
+// Port returns a port of one of the node's adapters.
+func (n Node) Port(adapter string, number int) (Port, bool) {
+	a, _ := n.Adapter(adapter)
+	return find(a.Ports, func(p Port) bool { return p.Number == number })
+}
+
+// Network returns the network of that name.
+func (inv *Inventory) Network(name string) (Network, bool) {
+	return find(inv.Networks, func(n Network) bool { return n.Name == name })
+}
+
+// Hosts returns the nodes' names.
+func (inv *Inventory) Hosts() []string {
+	hosts := make([]string, len(inv.Nodes))
+	for i, node := range inv.Nodes {
+		hosts[i] = node.Host
+	}
+	return hosts
+}
+
+// OneStack reports whether all the nodes share a network namespace, so that their IP traffic never leaves loopback.
+func (inv *Inventory) OneStack() bool {
+	return len(inv.Nodes) == 1 || !slices.ContainsFunc(inv.Nodes, func(n Node) bool {
+		return n.Stack == "" || n.Stack != inv.Nodes[0].Stack
+	})
+}
+
+// Subset returns the inventory of Nodes[from:to]. Networks keep their names, so knobs keep their values.
+func (inv *Inventory) Subset(from, to int) *Inventory {
+	subset := &Inventory{Nodes: slices.Clone(inv.Nodes[from:to]), Networks: slices.Clone(inv.Networks)}
+	for i, network := range inv.Networks {
+		subset.Networks[i].Ends = slices.Clone(network.Ends[from:to])
+	}
+	return subset
+}
+
+func find[T any](list []T, match func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i], true
+	}
+	return found, false
 }

@@ -1,6 +1,9 @@
 package inventory
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Kind says how a network carries messages.
 type Kind string
@@ -23,6 +26,7 @@ type Network struct {
 	// Ends has one entry for each node, in the order of Inventory.Nodes.
 	Ends []End `json:"ends"`
 	// HostNames says that the hosts' names lead here, so that programs use it unless told otherwise.
+	// One IP network has the mark: where no name resolves, the likeliest.
 	HostNames bool `json:"host_names,omitempty"`
 	// Limit is the usable data rate of the slowest end, in bytes per second, or zero if unknown.
 	Limit float64 `json:"limit,omitempty"`
@@ -40,4 +44,37 @@ type End struct {
 	Port      int        `json:"port,omitempty"`
 	// GIDIndex is this node's own RoCE v2 index, and nil on InfiniBand.
 	GIDIndex *int `json:"gid_index,omitempty"`
+}
+
+// Device names the end as a library would: the port on an RDMA network, and the interface on any other.
+func (e End) Device(kind Kind) string {
+	if kind == RDMA {
+		return PortName(e.Adapter, e.Port)
+	}
+	return e.Interface
+}
+
+// Devices returns each name that the network's device has on some node, in the nodes' order.
+func (n Network) Devices() []string {
+	var names []string
+	for _, end := range n.Ends {
+		if name := end.Device(n.Kind); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// SharedGIDIndex returns the RoCE GID index of the rails, if it is the same on every rail of every node.
+// Only then may it go into an environment that the nodes share.
+func SharedGIDIndex(rails []Network) (index int, shared bool) {
+	for _, rail := range rails {
+		for _, end := range rail.Ends {
+			if end.GIDIndex == nil || shared && *end.GIDIndex != index {
+				return 0, false
+			}
+			index, shared = *end.GIDIndex, true
+		}
+	}
+	return index, shared
 }
