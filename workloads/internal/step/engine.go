@@ -32,6 +32,8 @@ type Run struct {
 	Window time.Duration
 	// Deadline is how long the whole run may take before it counts as hung.
 	Deadline time.Duration
+	// CutAbove, unless zero, allows an engine to stop once the phases are sure to add up to more.
+	CutAbove time.Duration
 }
 
 // Result is one measurement.
@@ -40,4 +42,12 @@ type Result struct {
 	Phases []study.PhaseTime
 	// Proof says what carried the messages, and how that is known.
 	Proof string
+	// Cut says that the run stopped at CutAbove. Phases then ends early, and its sum is a lower bound.
+	Cut bool
+}
+
+// OverlapDegree rates an overlap operation from the time of the same exchange alone, the time that
+// was not hidden, and the time of the computing: 1 is ideal, 0 none, negative when trying makes it worse.
+func OverlapDegree(alone, exposed, compute float64) float64 {
+	return min(1, (alone-exposed)/min(alone, compute))
 }
