@@ -1,6 +1,15 @@
 package study
 
-import "autotune/internal/space"
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"autotune/internal/space"
+)
 
 // Mechanism says how a node setting is written.
 type Mechanism string
@@ -43,4 +52,101 @@ type NodeSetting struct {
 	Value string `json:"value"`
 	// Was is the value that the study's first node had.
 	Was string `json:"was,omitempty"`
+}
+
+// Name spells the setting without its value: "mtu of ib0", "net.ipv4.tcp_rmem".
+func (s NodeSetting) Name() string {
+	name := strings.TrimSpace(string(s.Mechanism) + " " + s.Key)
+	if s.Mechanism == Sysctl {
+		name = s.Key
+	}
+	if s.Device != "" {
+		name += " of " + s.Device
+	}
+	return name
+}
+
+// rule admits the values of one key of one mechanism.
+type rule struct {
+	mechanism Mechanism
+	key       string
+	perDevice bool
+	admits    func(value string) bool
+}
+
+// rules lists everything that autotune may write to a kernel, in the order of applying.
+var rules = []rule{
+	{IPoIBMode, "", true, oneOf("connected", "datagram")},
+	{MTU, "", true, between(68, 65535)},
+	{TxQueue, "", true, between(0, 1<<20)},
+	{Offload, "tso", true, oneOf("on", "off")},
+	{Offload, "gso", true, oneOf("on", "off")},
+	{Offload, "gro", true, oneOf("on", "off")},
+	{Ring, "rx", true, between(16, 1<<20)},
+	{Ring, "tx", true, between(16, 1<<20)},
+	{Channels, "combined", true, between(1, 4096)},
+	{Coalesce, "adaptive-rx", true, oneOf("on", "off")},
+	{Coalesce, "rx-usecs", true, between(0, 1<<16)},
+	{Sysctl, "net.core.rmem_max", false, bufferSize},
+	{Sysctl, "net.core.wmem_max", false, bufferSize},
+	{Sysctl, "net.core.busy_poll", false, between(0, 10000)},
+	{Sysctl, "net.core.busy_read", false, between(0, 10000)},
+	{Sysctl, "net.ipv4.tcp_rmem", false, bufferRange},
+	{Sysctl, "net.ipv4.tcp_wmem", false, bufferRange},
+	{Sysctl, "net.ipv4.tcp_congestion_control", false, kernelName},
+	{Sysctl, "net.ipv4.tcp_slow_start_after_idle", false, oneOf("0", "1")},
+	{IRQAffinity, "", true, oneOf("local")},
+	{Governor, "", false, kernelName},
+	{IdleLatency, "", false, between(0, 1<<20)},
+}
+
+var (
+	deviceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,14}$`).MatchString
+	kernelName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,14}$`).MatchString
+	bufferSize = between(1024, math.MaxInt32)
+)
+
+func oneOf(values ...string) func(string) bool {
+	return func(value string) bool { return slices.Contains(values, value) }
+}
+
+// between admits plain decimals only, since the kernel reads a leading 0 as octal.
+func between(least, most int) func(string) bool {
+	return func(value string) bool {
+		n, err := strconv.Atoi(value)
+		return err == nil && strconv.Itoa(n) == value && least <= n && n <= most
+	}
+}
+
+func bufferRange(value string) bool {
+	sizes := strings.Split(value, " ")
+	return len(sizes) == 3 && bufferSize(sizes[0]) && bufferSize(sizes[1]) && bufferSize(sizes[2])
+}
+
+// Order is the setting's place in the order of applying, or -1 if autotune knows no such setting.
+func (s NodeSetting) Order() int {
+	return slices.IndexFunc(rules, func(r rule) bool { return r.mechanism == s.Mechanism && r.key == s.Key })
+}
+
+// ValidateName checks all that Validate does but the value.
+func (s NodeSetting) ValidateName() error {
+	switch i := s.Order(); {
+	case i < 0:
+		return fmt.Errorf("%q is not a setting that autotune writes", s.Name())
+	case rules[i].perDevice && !deviceName(s.Device), !rules[i].perDevice && s.Device != "":
+		return fmt.Errorf("%q is not a valid interface for %s", s.Device, s.Mechanism)
+	}
+	return nil
+}
+
+// Validate checks a setting that comes from a file or over a connection, and so cannot be trusted.
+// Device, Key and Value of a valid setting hold no shell syntax, but for the spaces between buffer sizes.
+func (s NodeSetting) Validate() error {
+	if err := s.ValidateName(); err != nil {
+		return err
+	}
+	if !rules[s.Order()].admits(s.Value) {
+		return fmt.Errorf("%q is not a valid value for %s", s.Value, s.Name())
+	}
+	return nil
 }
