@@ -1,0 +1,180 @@
+// Package journal is the one engine that changes a node: it records originals, writes, reads back and restores.
+//
+// A journal has two layers. The trial layer holds what a run is trying, and any recovery pops it.
+// The applied layer below holds what `autotune apply` made lasting, and only `autotune restore` undoes it.
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"autotune/knobs/internal/kernel"
+)
+
+// System is the kernel, as far as the journal needs it.
+type System interface {
+	Read([]kernel.Cell) (map[kernel.Cell]string, error)
+	Write(kernel.Cell, string) error
+	Followers(kernel.Cell) []kernel.Cell
+	Settle([]kernel.Cell)
+}
+
+type entry struct {
+	kernel.Cell
+	// Original is recorded before the first write and never replaced.
+	Original string `json:"original"`
+	// Intended is the last value written. It is empty for a cell that has only followed another.
+	Intended string `json:"intended,omitempty"`
+	// Found was read back after the last write. Any other value is someone else's work.
+	Found string `json:"found"`
+	// Pending says that a write may have happened since Found was read.
+	Pending bool `json:"pending,omitempty"`
+}
+
+type layer []entry
+
+func (l layer) cells() []kernel.Cell {
+	cells := make([]kernel.Cell, len(l))
+	for i, e := range l {
+		cells[i] = e.Cell
+	}
+	return cells
+}
+
+func (l layer) index(c kernel.Cell) int {
+	return slices.IndexFunc(l, func(e entry) bool { return e.Cell == c })
+}
+
+// sort is stable, so a follower of the same mechanism stays behind the cell that it follows.
+func (l layer) sort() {
+	slices.SortStableFunc(l, func(a, b entry) int { return a.Order() - b.Order() })
+}
+
+type record struct {
+	Applied layer `json:"applied,omitempty"`
+	Trial   layer `json:"trial,omitempty"`
+	// Untold has what restores left alone while nobody was there to be told.
+	Untold []string `json:"untold,omitempty"`
+}
+
+// Journal is a node's record, held under its lock. It is not safe for concurrent use.
+type Journal struct {
+	record
+	system System
+	dir    string
+	lock   *os.File
+}
+
+const recordFile, lockFile = "journal.json", "lock"
+
+// ErrHeld says that another process holds the journal.
+var ErrHeld = errors.New("another autotune is changing this node")
+
+// Dir returns the folder of this node's journal. Being in /run, it ends with the settings that it describes.
+// Network namespaces that share /run each get their own.
+func Dir(k kernel.Kernel) (string, error) {
+	if k.OwnsMachine() {
+		return "/run/autotune", nil
+	}
+	var namespace syscall.Stat_t
+	err := syscall.Stat("/proc/self/ns/net", &namespace)
+	return fmt.Sprintf("/run/autotune/net-%d", namespace.Ino), err
+}
+
+// InMemory returns a journal for a node that cannot outlive this process, as in the lab.
+func InMemory(system System) *Journal { return &Journal{system: system} }
+
+// Open locks and reads the journal in dir. It waits a while for an earlier holder to finish.
+func Open(dir string, system System, patience time.Duration) (*Journal, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{system: system, dir: dir, lock: lock}
+	if err = acquire(lock, time.Now().Add(patience)); err == nil {
+		j.record, err = load(dir)
+	}
+	if err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+func acquire(lock *os.File, deadline time.Time) error {
+	for {
+		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return ErrHeld
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// Close releases the lock. It restores nothing.
+func (j *Journal) Close() {
+	if j.lock != nil {
+		j.lock.Close()
+	}
+}
+
+func load(dir string) (r record, err error) {
+	path := filepath.Join(dir, recordFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, nil
+	} else if err != nil {
+		return r, err
+	}
+	if err := json.Unmarshal(text, &r); err != nil {
+		return r, fmt.Errorf("%s is damaged (%w); put back the originals that it still shows, then remove it", path, err)
+	}
+	return r, nil
+}
+
+// save replaces the record in one step, and syncs it.
+func (j *Journal) save() error {
+	if j.dir == "" {
+		return nil
+	}
+	path := filepath.Join(j.dir, recordFile)
+	if len(j.Applied)+len(j.Trial)+len(j.Untold) == 0 {
+		return os.RemoveAll(path)
+	}
+	text, err := json.Marshal(j.record)
+	if err == nil {
+		err = renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(j.dir))
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return fmt.Errorf("cannot write the journal in /run/autotune: %w; nothing changes without it, so make room there", errno)
+	}
+	return err
+}
+
+// Beneath returns the values that popping the trial layer would bring back. It takes no lock and changes nothing.
+func Beneath(dir string, system System) map[kernel.Cell]string {
+	r, _ := load(dir) // Open reports a journal that cannot be read
+	now, _ := system.Read(r.Trial.cells())
+	originals := map[kernel.Cell]string{}
+	for _, e := range r.Trial {
+		if value, present := now[e.Cell]; present && !e.foreign(value) {
+			originals[e.Cell] = e.Original
+		}
+	}
+	return originals
+}

@@ -1,0 +1,91 @@
+package journal
+
+import (
+	"fmt"
+	"slices"
+
+	"autotune/knobs/internal/kernel"
+)
+
+// Report says what a restore did, in sentences for the admin.
+type Report struct {
+	// Restored counts the values that went back.
+	Restored int `json:"restored,omitempty"`
+	// Left names each value that someone else had changed since, and that was not overwritten.
+	Left []string `json:"left,omitempty"`
+	// Failed names each value that would not go back, with the command that mends it.
+	Failed []string `json:"failed,omitempty"`
+}
+
+// PopTrial undoes the trial layer. It needs no room on the disk.
+func (j *Journal) PopTrial() Report {
+	report := Report{Left: j.Untold}
+	j.Untold = nil
+	j.pop(&j.Trial, &report)
+	return report
+}
+
+// PopAll undoes both layers.
+func (j *Journal) PopAll() Report {
+	report := j.PopTrial()
+	// A trial value that is stuck would pass for someone else's in the layer below.
+	if len(j.Trial) == 0 {
+		j.pop(&j.Applied, &report)
+	}
+	return report
+}
+
+// Recover undoes the trial layer with nobody watching. The next pop tells what it left alone, and retries what failed.
+func (j *Journal) Recover() {
+	j.Untold = j.PopTrial().Left
+	_ = j.save() // on a full disk, only the telling is lost
+}
+
+// pop leaves in the layer only the entries that could not be restored.
+// A record that cannot be saved does no harm: its entries then find their originals in place.
+func (j *Journal) pop(l *layer, report *Report) {
+	before, readErr := j.system.Read(l.cells())
+	now, targets := map[kernel.Cell]string{}, map[kernel.Cell]string{}
+	for i, e := range *l {
+		value, present := before[e.Cell]
+		if !present {
+			continue
+		}
+		now[e.Cell] = value
+		if e.foreign(value) {
+			report.Left = append(report.Left, fmt.Sprintf("%s stays at %s, since someone else changed it; before autotune it was %s: %s",
+				e.Cell, value, e.Original, e.Command(e.Original)))
+			// Restoring another cell may move this one, so their value becomes the one to go back to.
+			(*l)[i].Original = value
+		}
+		targets[e.Cell] = (*l)[i].Original
+	}
+	if j.markPending(*l, now, targets) {
+		_ = j.save()
+	}
+	refusals := j.converge(*l, now, targets)
+	after, _ := j.system.Read(l.cells())
+	var stuck layer
+	for _, e := range *l {
+		value, present := after[e.Cell]
+		switch {
+		case !present && readErr == nil:
+		case value == e.Original:
+			if before[e.Cell] != value {
+				report.Restored++
+			}
+		default:
+			why := "it reads " + value
+			if i := slices.IndexFunc(refusals, func(r *Refusal) bool { return r.Cell == e.Cell }); i >= 0 {
+				why = refusals[i].Err.Error()
+			} else if !present {
+				why = readErr.Error()
+			}
+			report.Failed = append(report.Failed, fmt.Sprintf("%s did not go back to %s (%s); mend it with: %s", e.Cell, e.Original, why, e.Command(e.Original)))
+			e.Found, e.Pending = value, !present
+			stuck = append(stuck, e)
+		}
+	}
+	*l = stuck
+	_ = j.save()
+}

@@ -1,0 +1,84 @@
+// Package restorer keeps a process beside the agent that restores the node if the agent is killed or frozen.
+//
+// The restorer is this same program under another name. It holds one end of a socket: the agent writes to it
+// while it lives, and says when the node needs no more care.
+package restorer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+const (
+	socketFile = "restorer.sock"
+	// startWait allows for a loaded node, and for a binary on a slow file system.
+	startWait = 20 * time.Second
+
+	alive, dismissed = '.', 'q'
+)
+
+// Restorer is the agent's hold on its restorer.
+type Restorer struct{ conn net.Conn }
+
+// Arm starts a restorer for the journal in dir, whose lock the caller holds, and waits until it is ready.
+// The restorer takes the agent for frozen if it hears nothing for the length of silence.
+//
+// Slurm kills a job's whole control group or, with proctrack/linuxproc, all its descendants. Only systemd can
+// start a process outside the former, and only in the first network namespace; an orphan escapes the latter.
+func Arm(dir string, silence time.Duration, firstNamespace bool) (*Restorer, error) {
+	socket := filepath.Join(dir, socketFile)
+	if err := os.RemoveAll(socket); err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+
+	// This path holds even if the agent's file has been removed.
+	self := fmt.Sprintf("/proc/%d/exe", os.Getpid())
+	if firstNamespace {
+		r, err := start(listener, "systemd-run", "--quiet", "--collect", "--description=autotune restorer", self, watchMode, dir, silence.String())
+		if err == nil {
+			return r, nil
+		}
+	}
+	return start(listener, self, detachMode, dir, silence.String())
+}
+
+func start(listener *net.UnixListener, program string, args ...string) (*Restorer, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), startWait)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Env = "/", []string{}
+	if err := errors.Join(cmd.Run(), listener.SetDeadline(time.Now().Add(startWait))); err != nil {
+		return nil, err
+	}
+	conn, err := listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &Restorer{conn}, nil
+}
+
+// Reassure tells the restorer that the agent is still running.
+func (r *Restorer) Reassure() {
+	_, _ = r.conn.Write([]byte{alive}) // without its restorer, a living agent still restores the node
+}
+
+// Dismiss ends the restorer and waits until it is gone.
+func (r *Restorer) Dismiss() {
+	defer r.conn.Close()
+	_ = r.conn.SetDeadline(time.Now().Add(2 * time.Second))
+	if _, err := r.conn.Write([]byte{dismissed}); err == nil {
+		_, _ = io.Copy(io.Discard, r.conn)
+	}
+}
