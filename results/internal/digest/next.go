@@ -1,0 +1,90 @@
+package digest
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"autotune/internal/study"
+	"autotune/results/internal/doc"
+	"autotune/results/internal/store"
+)
+
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
+
+// CommandLine spells a command as it is typed into bash.
+func CommandLine(argv ...string) string {
+	words := make([]string, len(argv))
+	for i, word := range argv {
+		words[i] = word
+		if plainWord.MatchString(word) {
+			continue
+		}
+		// Only a NUL, which no argument can hold, has no spelling.
+		quoted, _ := syntax.Quote(word, syntax.LangBash)
+		words[i] = cmp.Or(quoted, strconv.Quote(word))
+	}
+	return strings.Join(words, " ")
+}
+
+// Command spells a subcommand that acts on this study.
+func (d Digest) Command(subcommand string, options ...string) string {
+	argv := append([]string{"autotune", subcommand, d.Name}, options...)
+	if filepath.Clean(d.Dir) != store.DefaultDir {
+		argv = append(argv, "--dir", d.Dir)
+	}
+	return CommandLine(argv...)
+}
+
+// RealCommand is what does on a cluster what a lab study did.
+func (d Digest) RealCommand() string {
+	argv := []string{"autotune", "--hosts", "node[01-02]"}
+	if len(d.Request.Workloads) > 0 {
+		argv = []string{"autotune", "--workload", strings.Join(d.Request.Workloads, ","), "--hosts", "node[01-02]"}
+	}
+	if d.Request.KnobFile != "" {
+		argv = append(argv, "--knobs", d.Request.KnobFile)
+	}
+	command := d.Request.Command
+	if command.Metric != "" {
+		argv = append(argv, "--metric", command.Metric)
+	}
+	if command.Maximize {
+		argv = append(argv, "--maximize")
+	}
+	if len(command.Argv) > 0 {
+		argv = append(append(argv, "--"), command.Argv...)
+	}
+	return CommandLine(argv...)
+}
+
+// Next gives the commands to type now.
+func (d Digest) Next() doc.Section {
+	section := doc.Section{Title: "Next"}
+	add := func(why, command string) { section.Steps = append(section.Steps, doc.Step{Why: why, Command: command}) }
+	switch {
+	case !d.Conclusion.Complete:
+		add("Finish the study", d.Command("resume"))
+	case d.Verdict() == study.Unproven:
+		add("Settle it with more runs", d.Command("resume"))
+	}
+	if d.Site.Lab {
+		add("Tune a real cluster, with your own nodes' names", d.RealCommand())
+		return section
+	}
+	if len(d.NodeChanges()) > 0 {
+		add("As an administrator, set the nodes until they reboot", d.Command("apply"))
+		add("Write files that keep the node settings", d.Command("setup", "--format", "systemd", "--output", "node-setup"))
+	}
+	if len(d.Exports()) > 0 {
+		add("Use the settings in a job script, before the line that starts the program", CommandLine("source", d.Path(store.EnvFile)))
+	}
+	if len(section.Steps) == 0 {
+		add("Change nothing. The report shows what was tried", d.Command("report"))
+	}
+	return section
+}

@@ -1,0 +1,35 @@
+package digest
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"autotune/internal/study"
+	"autotune/results/internal/doc"
+)
+
+// Rails gives small-message latency and peak bandwidth for each fabric and rail count.
+func (d Digest) Rails() doc.Section {
+	section := doc.Section{
+		Title: "Latency and bandwidth by rail count",
+		Table: doc.NewTable(doc.Words("fabric"), doc.Figures("rails"), doc.Figures("latency"), doc.Figures("bandwidth"), doc.Figures("link limit")),
+	}
+	for _, curve := range d.Curves {
+		if len(curve.Points) > 0 {
+			latency, bandwidth := extremes(curve)
+			section.Table.Add(curve.Fabric, strconv.Itoa(curve.Rails), orMissing(latency, Seconds), orMissing(bandwidth, Rate), orMissing(curve.Limit, Rate))
+		}
+	}
+	if !section.Empty() {
+		section.Text = []string{"Measured: half a round trip of the smallest message, and the best one-way rate."}
+	}
+	return section
+}
+
+// extremes returns a curve's latency at its smallest size, and its highest bandwidth.
+func extremes(curve study.Curve) (latency, bandwidth float64) {
+	smallest := slices.MinFunc(curve.Points, func(a, b study.CurvePoint) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	fastest := slices.MaxFunc(curve.Points, func(a, b study.CurvePoint) int { return cmp.Compare(a.Bandwidth, b.Bandwidth) })
+	return smallest.Latency, fastest.Bandwidth
+}

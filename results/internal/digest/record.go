@@ -1,0 +1,108 @@
+package digest
+
+import (
+	"encoding/json"
+	"io"
+	"time"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/results/internal/doc"
+	"autotune/results/internal/store"
+)
+
+// JSONFormat rises when a key of our JSON output goes or changes its meaning.
+const JSONFormat = 1
+
+// Brief is what `list --json` says of a study, and the start of every other JSON output.
+type Brief struct {
+	Format    int             `json:"format"`
+	Study     string          `json:"study"`
+	Created   time.Time       `json:"created"`
+	Verdict   study.Verdict   `json:"verdict"`
+	Complete  bool            `json:"complete"`
+	Trials    int             `json:"trials"`
+	Objective study.Objective `json:"objective"`
+	Engine    string          `json:"engine"`
+	Workloads []string        `json:"workloads,omitempty"`
+	Command   []string        `json:"command,omitempty"`
+	Hosts     []string        `json:"hosts"`
+	PPN       int             `json:"ppn"`
+	MPI       study.Library   `json:"mpi,omitzero"`
+	Lab       bool            `json:"lab"`
+	Speedup   study.Interval  `json:"speedup"`
+	Best      space.Config    `json:"best"`
+	EnvFile   string          `json:"env_file"`
+	Report    string          `json:"report_file"`
+}
+
+// Record is the JSON of a tuning run and of `show`.
+type Record struct {
+	Brief
+	Evidence []int                `json:"evidence"`
+	Advice   string               `json:"advice,omitempty"`
+	Statuses map[study.Status]int `json:"statuses"`
+	Changes  []Change             `json:"changes"`
+	Effects  []study.Effect       `json:"effects"`
+	Phases   []Phase              `json:"phases"`
+	Curves   []study.Curve        `json:"curves,omitempty"`
+	Scaling  []Scale              `json:"scaling,omitempty"`
+	Notes    []string             `json:"notes"`
+	Next     []doc.Step           `json:"next"`
+}
+
+// Brief fills every key, even for a study that has no conclusion yet.
+func (d Digest) Brief() Brief {
+	b := Brief{
+		Format: JSONFormat, Study: d.Name, Created: d.Created, Verdict: d.Verdict(), Complete: d.Conclusion.Complete,
+		Trials: len(d.Trials), Objective: d.Objective, Engine: d.Engine,
+		Workloads: d.Request.Workloads, Command: d.Request.Command.Argv,
+		Hosts: List(d.Site.Hosts), PPN: d.Site.PPN, MPI: d.Site.MPI, Lab: d.Site.Lab,
+		Speedup: d.Conclusion.Speedup, Best: d.Conclusion.Best,
+		EnvFile: d.Path(store.EnvFile), Report: d.Path(store.ReportFile),
+	}
+	if b.Best == nil {
+		b.Best = space.Config{}
+	}
+	if b.Speedup.Estimate == 0 {
+		b.Speedup = study.Interval{Estimate: 1, Low: 1, High: 1}
+	}
+	return b
+}
+
+// Record adds to Brief what the summary shows.
+func (d Digest) Record() Record {
+	statuses := map[study.Status]int{}
+	for _, trial := range d.Trials {
+		statuses[trial.Status]++
+	}
+	return Record{
+		Brief: d.Brief(), Evidence: List(d.Conclusion.Evidence), Advice: d.Conclusion.Advice, Statuses: statuses,
+		Changes: d.Changed(), Effects: List(d.Conclusion.Effects), Phases: d.PhaseTimes(),
+		Curves: d.Curves, Scaling: d.Scales(), Notes: d.Caveats(), Next: d.Next().Steps,
+	}
+}
+
+// Caveats returns the sentences that must go wherever the result goes.
+func (d Digest) Caveats() []string {
+	var caveats []string
+	if d.Site.Lab {
+		caveats = append(caveats, LabLabel, "To tune a real cluster, with your own nodes' names: "+d.RealCommand())
+	}
+	caveats = append(caveats, d.Scope())
+	if dependence := d.Dependence(); dependence != "" {
+		caveats = append(caveats, dependence)
+	}
+	return append(caveats, d.Notes...)
+}
+
+// List makes JSON spell a nil slice as [], not null.
+func List[T any](items []T) []T { return append([]T{}, items...) }
+
+// WriteJSON writes a value, indented.
+func WriteJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}

@@ -1,0 +1,140 @@
+package digest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"autotune/internal/inventory"
+	"autotune/results/internal/doc"
+)
+
+// Fact is one thing about how or where a study ran.
+type Fact struct {
+	Name, Value string
+}
+
+func known(facts ...Fact) []Fact {
+	return slices.DeleteFunc(facts, func(f Fact) bool { return f.Value == "" })
+}
+
+// byNode gives what the nodes have in common or, where they differ, each answer with its nodes.
+func (d Digest) byNode(answer func(inventory.Node) string) string {
+	var answers []string
+	hosts := map[string][]string{}
+	for _, node := range d.Site.Inventory.Nodes {
+		a := answer(node)
+		if hosts[a] == nil {
+			answers = append(answers, a)
+		}
+		hosts[a] = append(hosts[a], node.Host)
+	}
+	if len(answers) > 1 {
+		for i, a := range answers {
+			if a == "" {
+				answers[i] = "none"
+			}
+			answers[i] += " on " + foldHosts(hosts[a])
+		}
+	}
+	return strings.Join(answers, "; ")
+}
+
+// Hardware gives the kernels and adapters that the result holds for.
+func (d Digest) Hardware() []Fact {
+	return known(
+		Fact{"kernel", d.byNode(func(n inventory.Node) string { return n.Kernel })},
+		Fact{"adapters", d.byNode(func(n inventory.Node) string {
+			var adapters []string
+			for _, a := range n.Adapters {
+				description := strings.TrimSpace(a.Name + " " + a.Model)
+				if a.Firmware != "" {
+					description += " (firmware " + a.Firmware + ")"
+				}
+				adapters = append(adapters, description)
+			}
+			return strings.Join(adapters, ", ")
+		})},
+	)
+}
+
+func (d Digest) networks() (facts []Fact) {
+	for _, network := range d.Site.Inventory.Networks {
+		parts := []string{string(network.Kind)}
+		if network.Limit > 0 {
+			parts = append(parts, "limit "+Rate(network.Limit))
+		}
+		if link := d.byNode(func(n inventory.Node) string { return linkOf(n, network) }); link != "" {
+			parts = append(parts, link)
+		}
+		facts = append(facts, Fact{"network " + network.Name, strings.Join(parts, ", ")})
+	}
+	return facts
+}
+
+func linkOf(node inventory.Node, network inventory.Network) string {
+	for _, link := range node.Interfaces {
+		if slices.ContainsFunc(network.Ends, func(e inventory.End) bool { return e.Host == node.Host && e.Interface == link.Name }) {
+			return strings.Join(strings.Fields(fmt.Sprintf("%s %s MTU %d", link.Driver, link.Mode, link.MTU)), " ")
+		}
+	}
+	return ""
+}
+
+// Facts gives everything that two studies must share for their figures to be comparable.
+func (d Digest) Facts() []Fact {
+	lab := ""
+	if d.Site.Lab {
+		lab = "yes"
+	}
+	return known(slices.Concat(
+		[]Fact{
+			{"tuned", d.Subject()},
+			{"objective", strings.TrimSpace(string(d.Objective) + " " + d.Request.Command.Metric)},
+			{"engine", d.Engine},
+			{"lab", lab},
+			{"nodes", foldHosts(d.Site.Hosts)},
+			{"ranks per node", orMissing(float64(d.Site.PPN), func(n float64) string { return fmt.Sprint(n) })},
+			{"CPUs per node", d.byNode(func(n inventory.Node) string { return strconv.Itoa(n.CPUs) })},
+			{"runner", d.Site.Runner},
+			{"MPI", LibraryName(d.Site.MPI)},
+			{"launcher", CommandLine(d.Site.MPI.Launcher...)},
+		},
+		d.Hardware(), d.networks(),
+		[]Fact{{"scope", d.Request.Scope}, {"held by --set", strings.Join(d.held(), ", ")}, {"autotune", d.Site.Version}},
+	)...)
+}
+
+// Nodes describes the nodes and software.
+func (d Digest) Nodes() doc.Section {
+	section := doc.Section{Title: "Nodes and software", Table: doc.NewTable(doc.Words(""), doc.Words(""))}
+	for _, fact := range d.Facts() {
+		section.Table.Add(fact.Name, fact.Value)
+	}
+	section.Table.Add("started", d.Created.Format(time.RFC3339))
+	section.Table.Add("seed", strconv.FormatUint(d.Request.Seed, 10))
+	return section
+}
+
+// Health lists what the check before the search found.
+func (d Digest) Health() doc.Section {
+	section := doc.Section{Title: "Health findings", Table: doc.NewTable(doc.Words("severity"), doc.Words("where"), doc.Words("finding"), doc.Words("remedy"))}
+	for _, f := range d.Findings {
+		section.Table.Add(string(f.Severity), strings.TrimSpace(foldHosts(f.Nodes)+" "+f.Device), f.Message, f.Remedy)
+	}
+	if section.Empty() {
+		section.Text = []string{"None."}
+	}
+	return section
+}
+
+// LeftOut says why knobs were not tuned.
+func (d Digest) LeftOut() doc.Section {
+	section := doc.Section{Title: "Knobs left out", Table: doc.NewTable(doc.Words("knob"), doc.Words("reason"))}
+	for _, left := range d.Offer.LeftOut {
+		section.Table.Add(string(left.Knob), left.Reason)
+	}
+	return section
+}

@@ -1,0 +1,100 @@
+// Package doc lays out sections of text and tables for a terminal or as Markdown.
+// Every string that it is given may come from a user or a program, and stays text.
+package doc
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Tone says how a section's title is to be taken.
+type Tone string
+
+// The tones. Their values are also the report's CSS classes.
+const (
+	Plain   Tone = ""
+	Good    Tone = "good"
+	Caution Tone = "caution"
+)
+
+// Section is one topic. Its parts are shown in this order, and any may be missing.
+type Section struct {
+	Title string
+	Tone  Tone
+	Table Table
+	Text  []string
+	Steps []Step
+}
+
+// Empty reports whether the section has nothing under its title.
+func (s Section) Empty() bool {
+	return len(s.Table.Rows) == 0 && len(s.Text) == 0 && len(s.Steps) == 0
+}
+
+// Step is a command to type, with its purpose.
+type Step struct {
+	Why     string `json:"why"`
+	Command string `json:"command"`
+}
+
+// Table has a cell in each row for each column. Columns without names give no header.
+type Table struct {
+	Columns []Column
+	Rows    [][]string
+}
+
+// Column is a table's heading. Figures are set flush right.
+type Column struct {
+	Name    string
+	Figures bool
+}
+
+// Words returns a column of text.
+func Words(name string) Column { return Column{Name: name} }
+
+// Figures returns a column of numbers.
+func Figures(name string) Column { return Column{Name: name, Figures: true} }
+
+// NewTable returns a table with no rows.
+func NewTable(columns ...Column) Table { return Table{Columns: columns} }
+
+// Add appends a row.
+func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// Headed reports whether any column has a name.
+func (t Table) Headed() bool { return strings.Join(t.names(), "") != "" }
+
+func (t Table) names() []string {
+	names := make([]string, len(t.Columns))
+	for i, column := range t.Columns {
+		names[i] = column.Name
+	}
+	return names
+}
+
+// Line returns text that is safe on one line of a terminal or comment: line breaks and tabs become
+// spaces, and other control characters, those that reorder text included, are spelt as escapes.
+func Line(text string) string {
+	var line strings.Builder
+	for _, r := range text {
+		switch {
+		case unicode.IsSpace(r):
+			line.WriteByte(' ')
+		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			line.WriteRune(r)
+		}
+	}
+	return line.String()
+}
+
+// Lines is Line for text whose line breaks are kept.
+func Lines(text string) []string {
+	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
+	for i, line := range lines {
+		lines[i] = Line(line)
+	}
+	return lines
+}

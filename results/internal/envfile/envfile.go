@@ -1,0 +1,157 @@
+// Package envfile spells a study's job settings for shells, module systems and launchers.
+package envfile
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results/internal/digest"
+	"autotune/results/internal/doc"
+)
+
+type format struct {
+	name string
+	// comment begins a comment line.
+	comment string
+	write   func(*file) error
+}
+
+var formats = []format{
+	{"sh", "#", writeSh},
+	{"csh", "#", writeCsh},
+	{"dotenv", "#", writeDotenv},
+	{"modulefile", "#", writeModulefile},
+	{"lua", "--", writeLua},
+	{"sbatch", "#", writeSbatch},
+	{"mca", "#", writeMCA},
+	{"json", "", writeJSON},
+}
+
+// Formats lists the names that Write takes.
+func Formats() []string {
+	names := make([]string, len(formats))
+	for i, f := range formats {
+		names[i] = f.name
+	}
+	return names
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// Write writes the whole file or, on an error, nothing.
+func Write(w io.Writer, d digest.Digest, name string) error {
+	i := slices.Index(Formats(), strings.ToLower(name))
+	if i < 0 {
+		return usage.Errorf("unknown env format %q; %s", name, usage.Suggest(name, Formats()))
+	}
+	for _, v := range d.Exports() {
+		if !variableName.MatchString(v.Name) || strings.Contains(v.Value, "\x00") {
+			return fmt.Errorf("study %s sets %q to %q, which no environment can hold", d.Name, v.Name, v.Value)
+		}
+	}
+	f := &file{Digest: d, commentMark: formats[i].comment}
+	if err := formats[i].write(f); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, f.text.String())
+	return err
+}
+
+// file is an env file being written.
+type file struct {
+	digest.Digest
+	commentMark string
+	text        strings.Builder
+}
+
+func (f *file) line(format string, args ...any) { fmt.Fprintf(&f.text, format+"\n", args...) }
+
+func (f *file) comment(text string) {
+	text = strings.TrimSpace(doc.Line(text))
+	// In Tcl and csh a final backslash would swallow the next line.
+	if strings.HasSuffix(text, `\`) {
+		text += "."
+	}
+	f.line("%s %s", f.commentMark, text)
+}
+
+// header says where the result holds and what it gains.
+func (f *file) header() {
+	f.comment(fmt.Sprintf("Job settings from autotune, study %s (%s)", f.Name, f.Created.Format("2006-01-02")))
+	f.comment(f.Headline() + ".")
+	f.comment(fmt.Sprintf("Holds for: %s on %s", f.Subject(), f.Where()))
+	for _, fact := range f.Hardware() {
+		f.comment(fmt.Sprintf("  %s: %s", fact.Name, fact.Value))
+	}
+	for _, caveat := range f.Caveats() {
+		f.comment(caveat)
+	}
+	switch {
+	case f.Verdict() != study.Improved:
+		f.comment("No gain was confirmed, so this file sets nothing.")
+	case len(f.Exports()) == 0:
+		f.comment("There are no job settings, so this file sets nothing.")
+	}
+}
+
+// settings writes each variable under its reason, in the words that spell gives.
+func (f *file) settings(spell func(study.Variable) string) {
+	previous := ""
+	for _, v := range f.Exports() {
+		if why := f.reason(v); why != previous {
+			f.line("")
+			f.comment(why)
+			previous = why
+		}
+		f.line("%s", spell(v))
+	}
+}
+
+func (f *file) reason(v study.Variable) string {
+	var parts []string
+	for _, change := range f.Changed() {
+		if change.Knob != v.Knob {
+			continue
+		}
+		part := fmt.Sprintf("%s=%s", change.Knob, change.To)
+		if change.Worth.Estimate > 0 {
+			part += fmt.Sprintf(", worth %.2fx", change.Worth.Estimate)
+		}
+		parts = append(parts, part)
+	}
+	switch {
+	case v.Reason != "":
+		parts = append(parts, v.Reason)
+	case len(parts) == 0:
+		parts = append(parts, "part of the settings that were confirmed")
+	}
+	why := strings.Join(parts, ": ")
+	if v.Inferred {
+		why += fmt.Sprintf(" [inferred from the %s engine's result, not measured]", f.Engine)
+	}
+	return why
+}
+
+func writeJSON(f *file) error {
+	type settings struct {
+		digest.Brief
+		Notes     []string          `json:"notes"`
+		Env       map[string]string `json:"env"`
+		Unset     []string          `json:"unset"`
+		Variables []study.Variable  `json:"variables"`
+	}
+	out := settings{Brief: f.Brief(), Notes: f.Caveats(), Env: map[string]string{}, Unset: []string{}, Variables: digest.List(f.Exports())}
+	for _, v := range f.Exports() {
+		if v.Remove {
+			out.Unset = append(out.Unset, v.Name)
+		} else {
+			out.Env[v.Name] = v.Value
+		}
+	}
+	return digest.WriteJSON(&f.text, out)
+}

@@ -1,0 +1,120 @@
+// Package results keeps studies, and presents them: as a summary, as JSON, as env and setup files, and as a report.
+package results
+
+import (
+	"bytes"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"autotune/internal/study"
+	"autotune/results/internal/store"
+)
+
+// DefaultDir is the results folder that the suggested commands need not name.
+const DefaultDir = store.DefaultDir
+
+// Store is a study that is open for writing. Only one process can hold it; readers are never shut out.
+type Store struct {
+	mu     sync.Mutex
+	writer *store.Writer
+	study  *study.Study
+}
+
+// Create makes a folder for a new study in dir. It fills in the study's Name and Created if they are empty.
+func Create(dir string, s *study.Study) (*Store, error) {
+	if s.Created.IsZero() {
+		s.Created = time.Now()
+	}
+	writer, err := store.Create(dir, s, func(folder string) error { return saveEnv(folder, s) })
+	if err != nil {
+		return nil, err
+	}
+	return &Store{writer: writer, study: s}, nil
+}
+
+// Open opens a study for writing. name is as for Read.
+func Open(dir, name string) (*Store, error) {
+	folder, err := store.Locate(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	writer, s, err := store.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{writer: writer, study: s}, nil
+}
+
+// Read returns a study with its trials. name is a study in dir, a path to a study's folder, or empty for the latest.
+func Read(dir, name string) (*study.Study, error) {
+	folder, err := store.Locate(dir, name)
+	if err != nil {
+		return nil, err
+	}
+	return store.Read(folder)
+}
+
+// Locate returns the results folder and the name of the study that Read would read.
+// The folder is not dir where name is a path.
+func Locate(dir, name string) (foundDir, foundName string, err error) {
+	folder, err := store.Locate(dir, name)
+	if err != nil {
+		return "", "", err
+	}
+	return filepath.Dir(folder), filepath.Base(folder), nil
+}
+
+// List returns the studies in dir that can be read, oldest first and without their trials.
+func List(dir string) ([]*study.Study, error) {
+	entries, err := store.List(dir)
+	var studies []*study.Study
+	for _, entry := range entries {
+		if entry.Err == nil {
+			studies = append(studies, entry.Study)
+		}
+	}
+	return studies, err
+}
+
+// Study returns the study itself. Changes to it are kept by Save.
+func (s *Store) Study() *study.Study { return s.study }
+
+// Dir returns the results folder that holds the study.
+func (s *Store) Dir() string { return filepath.Dir(s.writer.Folder) }
+
+// AddTrial commits a trial, and appends it to the study's. Trials that run side by side may call it at once.
+func (s *Store) AddTrial(trial study.Trial) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.writer.AddTrial(trial); err != nil {
+		return err
+	}
+	s.study.Trials = append(s.study.Trials, trial)
+	return nil
+}
+
+// Save commits the study's record, and then rewrites job.env and report.html from it.
+func (s *Store) Save() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.writer.PutRecord(s.study); err != nil {
+		return err
+	}
+	return saveEnv(s.writer.Folder, s.study)
+}
+
+// Close lets another process open the study. It does not save.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writer.Close()
+}
+
+func saveEnv(folder string, s *study.Study) error {
+	var text bytes.Buffer
+	if err := WriteEnv(&text, s, filepath.Dir(folder), "sh"); err != nil {
+		return err
+	}
+	return store.PutFile(folder, store.EnvFile, text.Bytes())
+}
