@@ -1,0 +1,105 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"autotune/internal/hostlist"
+	"autotune/internal/usage"
+)
+
+// CheckExclusive returns an error unless each host that Slurm manages is wholly ours, reserved or drained.
+func CheckExclusive(ctx context.Context, hosts []string) error {
+	inJob := os.Getenv("SLURM_JOB_NODELIST") != ""
+	if !inJob && !Answers() {
+		return nil
+	}
+	nodes, err := show(ctx, "nodes")
+	var job record
+	if err == nil {
+		job, err = ownJob(ctx)
+	}
+	if err != nil {
+		if _, pingErr := ask(ctx, "scontrol", "ping"); !inJob && pingErr != nil {
+			return nil // it was another scheduler that answered
+		}
+		return fmt.Errorf("cannot tell whether other jobs may start on the nodes: %w", err)
+	}
+	ourCPUs, err := jobCPUs(os.Getenv("SLURM_JOB_NODELIST"), os.Getenv("SLURM_JOB_CPUS_PER_NODE"))
+	if err != nil {
+		return err
+	}
+
+	byName := map[string]record{}
+	for _, node := range nodes {
+		for _, key := range []string{"NodeAddr", "NodeHostName", "NodeName"} {
+			byName[strings.ToLower(node[key])] = node
+		}
+	}
+	var lines []string
+	for _, group := range hostlist.GroupBy(hosts, func(i int) string {
+		full := strings.ToLower(hosts[i])
+		short, _, _ := strings.Cut(full, ".")
+		for _, name := range []string{full, short} {
+			if node, managed := byName[name]; managed {
+				return whyShared(node, job, ourCPUs[node["NodeName"]])
+			}
+		}
+		return ""
+	}) {
+		lines = append(lines, hostlist.Fold(group.Hosts)+" ("+group.Answer+")")
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return usage.Errorf("node settings would reach other Slurm jobs on %s; allocate whole nodes with --exclusive, reserve or drain them, or use --scope job", strings.Join(lines, ", "))
+}
+
+// whyShared is empty for a node on which no other job runs or can start.
+func whyShared(node, job record, ourCPUs int) string {
+	allocated, _ := strconv.Atoi(node["CPUAlloc"])
+	usable, err := strconv.Atoi(node["CPUEfctv"]) // all but the specialised cores; from Slurm 22.05
+	if err != nil {
+		usable, _ = strconv.Atoi(node["CPUTot"])
+	}
+	closed := slices.ContainsFunc(strings.Split(node["State"], "+"), func(state string) bool {
+		return slices.Contains([]string{"DRAIN", "RESERVED", "MAINT", "MAINTENANCE"}, strings.TrimRight(state, "*~#!%$@^-"))
+	})
+	switch {
+	case allocated > ourCPUs:
+		return "another job is running there"
+	case closed:
+		return ""
+	case ourCPUs == 0:
+		return "neither allocated to us, reserved nor drained"
+	case ourCPUs < usable:
+		return fmt.Sprintf("this job has %d of %d CPUs", ourCPUs, usable)
+	case job["OverSubscribe"] == "YES":
+		return "this job may be oversubscribed"
+	}
+	return ""
+}
+
+// jobCPUs pairs a node list with counts such as "72(x2),36".
+func jobCPUs(list, counts string) (map[string]int, error) {
+	cpus := map[string]int{}
+	if list == "" {
+		return cpus, nil
+	}
+	hosts, err := hostlist.Expand(list)
+	if err != nil {
+		return nil, err
+	}
+	for word := range strings.SplitSeq(counts, ",") {
+		count, repeats := 0, 1
+		_, _ = fmt.Sscanf(word, "%d(x%d)", &count, &repeats) // the second number is optional
+		for ; repeats > 0 && len(hosts) > 0; repeats-- {
+			cpus[hosts[0]], hosts = count, hosts[1:]
+		}
+	}
+	return cpus, nil
+}

@@ -1,0 +1,113 @@
+package scheduler
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"autotune/internal/hostlist"
+	"autotune/internal/usage"
+)
+
+func slurmHosts(list string) ([]string, int, error) {
+	hosts, err := hostlist.Expand(list)
+	return hosts, fewestTasks(os.Getenv("SLURM_TASKS_PER_NODE")), err
+}
+
+// fewestTasks reads "4(x2),3". It returns 0 if it cannot.
+func fewestTasks(text string) int {
+	var counts []int
+	for word := range strings.SplitSeq(text, ",") {
+		number, _, _ := strings.Cut(word, "(")
+		count, _ := strconv.Atoi(number)
+		counts = append(counts, max(count, 0))
+	}
+	return slices.Min(counts)
+}
+
+// slurmDeadline asks, since SLURM_JOB_END_TIME is missing before Slurm 23.02 and stale once the limit is changed.
+func slurmDeadline() time.Time {
+	end := os.Getenv("SLURM_JOB_END_TIME")
+	if job, err := ownJob(context.Background()); err == nil {
+		if end = job["EndTime"]; job["TimeLimit"] == "UNLIMITED" {
+			return time.Time{}
+		}
+	}
+	seconds, err := strconv.ParseInt(end, 10, 64)
+	if err != nil || seconds <= 0 {
+		return time.Time{}
+	}
+	return time.Unix(seconds, 0)
+}
+
+// SlurmShell returns how to start /bin/sh on a host of the allocation. Each host has a step of its own,
+// so that one node's loss leaves the other agents to restore theirs.
+func SlurmShell(hosts []string) (func(host string) *exec.Cmd, error) {
+	list := os.Getenv("SLURM_JOB_NODELIST")
+	if list == "" {
+		return nil, usage.Errorf("the slurm runner works only inside a job; run autotune under salloc or sbatch, or add --submit --nodes N")
+	}
+	allocated, err := hostlist.Expand(list)
+	if err != nil {
+		return nil, err
+	}
+	if outside := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return slices.Contains(allocated, host) }); len(outside) > 0 {
+		return nil, usage.Errorf("%s: not in this Slurm job, which has %s; choose from those, or add --runner ssh", hostlist.Fold(outside), list)
+	}
+	// The job's shape reaches srun through these, and is meant for the ranks.
+	environment := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return slices.ContainsFunc([]string{"SLURM_NTASKS_PER_", "SLURM_HOSTFILE=", "SLURM_DISTRIBUTION=", "SLURM_LABELIO=", "SLURM_UNBUFFEREDIO=", "SLURM_CPU_BIND"},
+			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	})
+	return func(host string) *exec.Cmd {
+		// --overlap holds no CPU, memory or device against the ranks' steps. --whole lets the agent's own
+		// workloads use all of the job's CPUs on the node.
+		cmd := exec.Command("srun", "--nodelist="+host, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole",
+			"--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=all", "--quiet", "--job-name=autotune-agent", "/bin/sh")
+		cmd.Env = environment
+		return cmd
+	}, nil
+}
+
+// record is one line of scontrol --oneliner, by key. Values that hold spaces are cut at the first.
+type record map[string]string
+
+func parseRecords(text string) []record {
+	var records []record
+	for line := range strings.Lines(text) {
+		r := record{}
+		for _, word := range strings.Fields(line) {
+			// The first wins, since free text such as a node's Reason comes last.
+			if key, value, ok := strings.Cut(word, "="); ok && r[key] == "" {
+				r[key] = value
+			}
+		}
+		if len(r) > 0 {
+			records = append(records, r)
+		}
+	}
+	return records
+}
+
+func show(ctx context.Context, what ...string) ([]record, error) {
+	text, err := ask(ctx, append([]string{"scontrol", "--all", "--oneliner", "show"}, what...)...)
+	return parseRecords(text), err
+}
+
+// ownJob is empty outside a job.
+func ownJob(ctx context.Context) (record, error) {
+	id := os.Getenv("SLURM_JOB_ID")
+	if _, err := strconv.ParseUint(id, 10, 32); err != nil {
+		return record{}, nil
+	}
+	jobs, err := show(ctx, "job", id)
+	// The ID of an array's last task also stands for the whole array.
+	if i := slices.IndexFunc(jobs, func(job record) bool { return job["JobId"] == id }); i >= 0 {
+		return jobs[i], nil
+	}
+	return record{}, err
+}

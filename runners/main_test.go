@@ -1,0 +1,64 @@
+package runners_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"testing"
+
+	"autotune/runners"
+)
+
+const (
+	echo  runners.Method[[]byte, []byte]   = "test.echo"
+	shell runners.Method[string, string]   = "test.shell"
+	pid   runners.Method[struct{}, int]    = "test.pid"
+	leave runners.Method[string, struct{}] = "test.leave" // creates a file when the agent exits
+	block runners.Method[string, struct{}] = "test.block" // creates a file, and removes it when cancelled
+)
+
+func register(a *runners.Agent) {
+	echo.Handle(a, func(_ context.Context, payload []byte) ([]byte, error) { return payload, nil })
+	pid.Handle(a, func(context.Context, struct{}) (int, error) { return os.Getpid(), nil })
+	shell.Handle(a, func(ctx context.Context, script string) (string, error) {
+		out, err := exec.CommandContext(ctx, "/bin/sh", "-c", script).CombinedOutput()
+		if err != nil {
+			return "", errors.New(string(bytes.TrimSpace(out)))
+		}
+		return string(bytes.TrimSpace(out)), nil
+	})
+	leave.Handle(a, func(_ context.Context, path string) (struct{}, error) {
+		a.OnExit(func() { _ = os.WriteFile(path, nil, 0o644) })
+		return struct{}{}, nil
+	})
+	block.Handle(a, func(ctx context.Context, path string) (struct{}, error) {
+		err := os.WriteFile(path, nil, 0o644)
+		<-ctx.Done()
+		return struct{}{}, errors.Join(err, os.Remove(path))
+	})
+}
+
+func TestMain(m *testing.M) {
+	if status, handled := runners.Serve(os.Args[1:], register); handled {
+		os.Exit(status)
+	}
+	os.Exit(m.Run())
+}
+
+func open(t *testing.T, options runners.Options) *runners.Cluster {
+	t.Helper()
+	c, err := runners.Open(t.Context(), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := c.Close(); err != nil {
+			t.Errorf("Close: %v", err)
+		}
+	})
+	return c
+}
+
+func same[T any](request T) func(int) T { return func(int) T { return request } }
