@@ -29,5 +29,7 @@ type Trial struct {
 	Config   space.Config  `json:"config"`
 	Started  time.Time     `json:"started"`
 	Duration time.Duration `json:"duration"`
+	// Look numbers the statistical test that a confirmation run was made for. Each is stricter than the last.
+	Look int `json:"look,omitempty"`
 	Measurement
 }

@@ -1,0 +1,111 @@
+package gp
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"autotune/tuner/internal/grid"
+)
+
+// The prior. Sizes are in log cost, so 0.1 is about 10%.
+var (
+	// amplitudePrior is the size of the effect of a knob that matters.
+	amplitudePrior = logNormal{0.12, 0.9}
+	// jointPrior is the size of what the knobs do together, beyond the sum of their effects.
+	jointPrior = logNormal{0.1, 0.7}
+	noisePrior = logNormal{0.06, 1.2}
+	driftPrior = logNormal{0.015, 1}
+)
+
+var (
+	// unknownRelevance is the chance that a knob matters, where the knob does not say.
+	unknownRelevance = 0.55
+	// inertAmplitude is not zero, so that a knob which seems inert is still varied now and then.
+	inertAmplitude = 0.002
+	leastNoise     = 0.001
+	// halfJoint is the amplitude at which a knob has half the greatest share in joint effects.
+	halfJoint = 0.3
+	// reach is the distance, as a share of an ordered knob's range, over which its effect is smooth.
+	reach = 0.5
+	// harm is the expected cost of leaving a default, in amplitudes: someone chose it with care.
+	harm        = 0.5
+	orderedHarm = 1.0
+	// driftRuns is the number of runs over which the machine's speed stays much the same.
+	driftRuns = 15.0
+	// A stray run is one that something else on the machine slowed down.
+	strayChance = 0.04
+	strayMean   = 0.4
+	straySpread = 0.3
+	// blockSpread is the difference in speed between groups of nodes, or between sittings.
+	blockSpread = 0.2
+)
+
+type logNormal struct{ median, spread float64 }
+
+func (d logNormal) draw(rng *rand.Rand) float64 {
+	return d.median * math.Exp(d.spread*rng.NormFloat64())
+}
+
+// logDensity is that of log x, up to a constant.
+func (d logNormal) logDensity(x float64) float64 {
+	z := math.Log(x/d.median) / d.spread
+	return -z * z / 2
+}
+
+// shape is the prior of one knob's effect, at amplitude 1.
+type shape struct {
+	knob *grid.Knob
+	// lean is the expected effect of each value.
+	lean []float64
+	// rows caches gaps, since a knob may have too many values for a full table.
+	rows [][]float64
+}
+
+func newShape(k *grid.Knob) shape {
+	s := shape{knob: k, lean: make([]float64, len(k.Values)), rows: make([][]float64, len(k.Values))}
+	for v := range s.lean {
+		switch {
+		case k.Ranked(v) && k.Ranked(k.Base):
+			s.lean[v] = orderedHarm * math.Pow(s.distance(v, k.Base), 1.5)
+		case v != k.Base:
+			s.lean[v] = harm
+		}
+	}
+	return s
+}
+
+// distance goes by rank: whoever lists a knob's values spaces them by how much they differ.
+func (s *shape) distance(v, w int) float64 {
+	return math.Abs(float64(v-w)) / float64(max(len(s.lean)-1, 3))
+}
+
+// gaps returns one minus the correlation of value v's effect with that of each value.
+func (s *shape) gaps(v int) []float64 {
+	if s.rows[v] != nil {
+		return s.rows[v]
+	}
+	row := make([]float64, len(s.lean))
+	for w := range row {
+		switch {
+		case s.knob.Ranked(v) && s.knob.Ranked(w):
+			r := math.Sqrt(3) * s.distance(v, w) / reach
+			row[w] = 1 - (1+r)*math.Exp(-r) // Matérn 3/2
+		case v != w:
+			row[w] = 1
+		}
+	}
+	s.rows[v] = row
+	return row
+}
+
+func (s *shape) relevance() float64 {
+	if s.knob.Relevance <= 0 {
+		return unknownRelevance
+	}
+	return min(s.knob.Relevance, 0.98)
+}
+
+// share is a knob's weight in the joint term: knobs that matter alone are those that interact.
+func share(amplitude float64) float64 {
+	return 0.9 * amplitude * amplitude / (amplitude*amplitude + halfJoint*halfJoint)
+}

@@ -1,0 +1,119 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"autotune/internal/study"
+	"autotune/tuner/internal/grid"
+)
+
+const outOfTime = "stopped to keep within --budget"
+
+// run is a request, with where it goes.
+type run struct {
+	Request
+	bench Bench
+	point grid.Point
+	// deadline, if not zero, is when the budget needs the nodes back.
+	deadline time.Time
+}
+
+// measure makes runs side by side, and records each as it ends. The sampler hears of them in
+// the order given, so that which ends first has no bearing on later proposals.
+func (s *session) measure(ctx context.Context, runs ...run) ([]study.Trial, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	trials := make([]study.Trial, len(runs))
+	var (
+		group sync.WaitGroup
+		mutex sync.Mutex
+		first error
+	)
+	for i, r := range runs {
+		group.Go(func() {
+			t, err := s.execute(ctx, r)
+			mutex.Lock()
+			defer mutex.Unlock()
+			if err == nil {
+				s.done++
+				s.number++
+				t.Number = s.number
+				trials[i], err = t, s.Record(t)
+			}
+			if first = cmp.Or(first, err); err != nil {
+				cancel()
+			}
+		})
+	}
+	group.Wait()
+	for i, t := range trials {
+		if t.Number == 0 {
+			continue
+		}
+		s.clamped[s.grid.Changes(runs[i].point).String()] = t.Config
+		if s.searches(t.Hosts) {
+			first = cmp.Or(first, s.tell(runs[i].point, t))
+		}
+	}
+	return trials, first
+}
+
+func (s *session) execute(ctx context.Context, r run) (study.Trial, error) {
+	limited := ctx
+	if !r.deadline.IsZero() {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithDeadline(ctx, r.deadline)
+		defer cancel()
+	}
+	config := s.grid.Changes(r.point)
+	r.Config = s.Space.Resolve(config)
+	t := study.Trial{Role: r.Role, Sitting: s.Sitting, Hosts: r.bench.Hosts(), Started: time.Now()}
+	if r.Role == study.Confirm {
+		t.Look = s.look
+	}
+	m, became, err := r.bench.Measure(limited, r.Request)
+	t.Duration = time.Since(t.Started)
+	var fault *study.Fault
+	finished := err == nil && m.Status == study.Done
+	switch {
+	case !finished && ctx.Err() != nil:
+		return t, ctx.Err()
+	case !finished && limited.Err() != nil:
+		m = study.Measurement{Status: study.Hung, Cause: outOfTime}
+	case errors.As(err, &fault):
+		m = study.Measurement{Status: fault.Status, Cause: fault.Cause}
+	case err != nil:
+		return t, err
+	case m.Status == study.Cut && !usable(m.Cost) && r.CutAbove > 0:
+		m.Cost = r.CutAbove
+	case hasCost(m) && !usable(m.Cost):
+		m = study.Measurement{Status: study.Failed, Cause: "the cost is not a positive number"}
+	}
+	if len(config) > 0 {
+		maps.Copy(config, became)
+	}
+	t.Config, t.Measurement = s.Space.Changes(config), m
+	return t, nil
+}
+
+func usable(cost float64) bool { return cost > 0 && !math.IsInf(cost, 1) }
+
+func hasCost(m study.Measurement) bool { return m.Status == study.Done || m.Status == study.Cut }
+
+// searches reports whether these are the nodes of a searcher, so that their runs can be compared.
+func (s *session) searches(hosts []string) bool {
+	sorted := slices.Sorted(slices.Values(hosts))
+	return slices.ContainsFunc(s.searchers, func(b Bench) bool {
+		return slices.Equal(sorted, slices.Sorted(slices.Values(b.Hosts())))
+	})
+}

@@ -1,0 +1,118 @@
+package loop
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"autotune/internal/study"
+	"autotune/tuner/internal/paired"
+	"autotune/tuner/internal/sampler"
+)
+
+const (
+	// fewestPairs is the least evidence that a verdict rests on, and usualPairs the least where runs are not scarce.
+	fewestPairs, usualPairs = 2, 3
+	// leastGain is the smallest gain in log cost that is worth a change.
+	leastGain = 0.01
+)
+
+var (
+	// searchReturn is the power of the number of runs by which the gain that a search finds grows.
+	searchReturn = 0.3
+	freedomShare = 0.33
+)
+
+// test returns the next look, with the noise that the search saw.
+func (s *session) test(f sampler.Forecast) paired.Test {
+	// The search's runs count for less than their number: the model has used some of their
+	// freedom, and the noise of other configurations, earlier on, may have been different.
+	const mostFreedom = 16
+	runs := 0
+	for _, t := range s.modelled {
+		if t.Status == study.Done {
+			runs++
+		}
+	}
+	return paired.Test{Look: s.look, Noise: f.Noise, Freedom: min(freedomShare*float64(runs), mostFreedom)}
+}
+
+// reserve returns the number of pairs to keep for confirmation. A pair more raises the chance
+// that the gain is confirmed, and takes two runs from the search that finds it.
+func (s *session) reserve(f sampler.Forecast) int {
+	const fewestSearched, mostPairs, hope = 3, 60, 0.3
+	left := s.pairsLeft(f)
+	total := len(s.modelled) + max(s.runsLeft(), 2*left)
+	if left < fewestPairs || total < fewestSearched+2*fewestPairs {
+		return 0
+	}
+	test, best, most := s.test(f), fewestPairs, 0.0
+	fewest := max(fewestPairs, min(usualPairs, total/10))
+	for pairs := fewest; pairs <= min(max(fewest, total/5), mostPairs); pairs++ {
+		value := (hope + test.Power(pairs, f.Gain, f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
+		if value > most {
+			best, most = pairs, value
+		}
+	}
+	return min(best, left)
+}
+
+// runsBefore returns how many runs the searchers can make and still leave room for so many pairs.
+func (s *session) runsBefore(pairs int, f sampler.Forecast) int {
+	runs := s.Trials - s.done - 2*pairs
+	if s.Budget > 0 {
+		spare := s.timeLeft() - time.Duration(pairs)*s.pairTime(f)
+		runs = min(runs, int(spare/s.runTime())*len(s.searchers))
+	}
+	return runs
+}
+
+func (s *session) runsLeft() int {
+	return max(0, s.runsBefore(0, sampler.Forecast{}))
+}
+
+// pairsLeft returns how many pairs of the baseline and f there is room for.
+func (s *session) pairsLeft(f sampler.Forecast) int {
+	pairs := (s.Trials - s.done) / 2
+	if s.Budget > 0 {
+		pairs = min(pairs, int((s.timeLeft()+s.Budget/25)/s.pairTime(f)))
+	}
+	return max(0, pairs)
+}
+
+func (s *session) timeLeft() time.Duration { return s.Budget - time.Since(s.started) }
+
+// deadline is when a run is stopped to keep the budget, or zero if there is none.
+func (s *session) deadline() time.Time {
+	if s.Budget == 0 {
+		return time.Time{}
+	}
+	return s.started.Add(s.Budget + s.Budget/14)
+}
+
+// runTime is the typical length of the latest runs.
+func (s *session) runTime() time.Duration {
+	const latest = 9
+	return medianTime(s.modelled[max(0, len(s.modelled)-latest):])
+}
+
+// pairTime is the expected length of a run of the baseline and one of f.
+func (s *session) pairTime(f sampler.Forecast) time.Duration {
+	baselines := slices.DeleteFunc(slices.Clone(s.modelled), func(t study.Trial) bool {
+		return len(t.Config) > 0 || t.Status != study.Done
+	})
+	baseline := medianTime(baselines)
+	if f.Gain <= 0 {
+		return 2 * baseline
+	}
+	return baseline + time.Duration(float64(s.runTime())/min(1, effort(f)))
+}
+
+func medianTime(trials []study.Trial) time.Duration {
+	times := []time.Duration{time.Microsecond}
+	for _, t := range trials {
+		times = append(times, max(t.Duration, time.Microsecond))
+	}
+	slices.Sort(times)
+	return times[len(times)/2]
+}

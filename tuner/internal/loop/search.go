@@ -1,0 +1,125 @@
+package loop
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"autotune/internal/study"
+	"autotune/tuner/internal/grid"
+	"autotune/tuner/internal/sampler"
+)
+
+var (
+	// The search ends early once the gain in log cost still on offer has stayed under spentGain for spentRuns.
+	spentGain = 0.004
+	spentRuns = 6
+	// trimShare is the largest share of a sitting's runs that trimming takes.
+	trimShare = 0.07
+)
+
+// search runs the search and the trimming, until only the runs that confirmation needs are left.
+func (s *session) search(ctx context.Context) error {
+	role, trims, quiet := study.Search, 0, 0
+	for {
+		leader := s.sampler.Leader()
+		reserved := s.reserve(leader)
+		spare := s.runsBefore(reserved, leader)
+		if s.race == nil && len(s.Early) == 0 {
+			doubts := s.sampler.Doubts()
+			mostTrims := min(2*doubts, int(trimShare*float64(s.done+spare+2*reserved)))
+			if role == study.Search && (spare <= mostTrims || quiet >= spentRuns) {
+				role = study.Trim
+			}
+			if role == study.Trim && quiet >= spentRuns {
+				spare = min(spare, mostTrims-trims)
+			}
+		}
+		points, err := s.next(role, min(spare, len(s.searchers)))
+		if err != nil || len(points) == 0 {
+			return err
+		}
+		var runs []run
+		for i, p := range points {
+			runs = append(runs, run{bench: s.searchers[(i+s.done/len(s.searchers))%len(s.searchers)], point: p,
+				deadline: s.searchDeadline(leader), Request: Request{Role: role, Effort: effort(leader), CutAbove: cutAbove(leader)}})
+		}
+		if _, err := s.measure(ctx, runs...); err != nil {
+			return err
+		}
+		switch {
+		case role == study.Trim:
+			trims += len(runs)
+		case s.sampler.Remaining() < spentGain:
+			quiet += len(runs)
+		default:
+			quiet = 0
+		}
+		s.report(role, min(s.Trials-s.done, max(0, spare-len(runs))+2*reserved))
+	}
+}
+
+// next returns up to n configurations to run side by side.
+func (s *session) next(role study.Role, n int) ([]grid.Point, error) {
+	if n <= 0 {
+		return nil, nil
+	}
+	if s.race != nil {
+		return s.race.Next(n), nil
+	}
+	// Suggestions get at most a third of the runs, since the model needs its own.
+	if 3*(s.done-len(s.searchers)) >= s.done+s.runsLeft() {
+		s.Early = nil
+	}
+	var points []grid.Point
+	for len(points) < n && len(s.Early) > 0 {
+		p, _ := s.grid.Point(s.Early[0])
+		s.Early = s.Early[1:]
+		if _, tries := s.tries(s.grid.Changes(p)); tries == 0 {
+			points = append(points, p)
+		}
+	}
+	for len(points) < n {
+		p, err := s.sampler.Ask(role == study.Trim)
+		if err != nil {
+			return nil, err
+		}
+		points = append(points, p)
+	}
+	return points, nil
+}
+
+func (s *session) finalist() sampler.Forecast {
+	if s.race != nil {
+		return s.race.Finalist()
+	}
+	return s.sampler.Finalist()
+}
+
+// effort shortens measurements that are steadier than any choice needs, and lengthens those whose noise hides the gain.
+func effort(leader sampler.Forecast) float64 {
+	const steady, noisy = 0.015, 0.08
+	switch {
+	case leader.Noise < steady:
+		return 0.5
+	case leader.Noise > max(noisy, leader.Gain/2):
+		return 2
+	}
+	return 1
+}
+
+// cutAbove is far enough above the leader that noise alone does not reach it.
+func cutAbove(leader sampler.Forecast) float64 {
+	return math.Exp(leader.LogCost + max(math.Log(2), 5*leader.Noise))
+}
+
+// searchDeadline keeps a slow or hung run from taking the time of the shortest confirmation.
+func (s *session) searchDeadline(leader sampler.Forecast) time.Time {
+	if s.Budget == 0 {
+		return time.Time{}
+	}
+	if s.pairsLeft(leader) <= fewestPairs {
+		return s.deadline()
+	}
+	return s.deadline().Add(-fewestPairs * s.pairTime(leader)).Add(-s.Budget / 20)
+}

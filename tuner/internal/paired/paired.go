@@ -1,0 +1,104 @@
+// Package paired decides, from interleaved runs of the baseline and a finalist, whether the finalist is faster.
+package paired
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"autotune/internal/study"
+)
+
+// Pair has the log costs of two runs that were made one after the other.
+type Pair struct{ Baseline, Finalist float64 }
+
+// Test is one look at the evidence.
+type Test struct {
+	// Look counts the study's tests from 1, through all sittings.
+	Look int
+	// Noise is the standard deviation of a run's log cost during the search. It counts for
+	// Freedom degrees of freedom beside the pairs' own scatter, and has no part in the estimate.
+	Noise, Freedom float64
+}
+
+// Result is a gain in log cost.
+type Result struct {
+	Gain, Error float64
+	// Margin is half the width of the interval.
+	Margin float64
+}
+
+// Speedup spells the result as a ratio.
+func (r Result) Speedup() study.Interval {
+	return study.Interval{Estimate: math.Exp(r.Gain), Low: math.Exp(r.Gain - r.Margin), High: math.Exp(r.Gain + r.Margin)}
+}
+
+// Alpha returns the chance of a false gain that this look may take. Over any number of looks these
+// add up to 2.5%, one side of a 95% interval, so that no amount of resuming raises the rate.
+func (t Test) Alpha() float64 {
+	const first, rest = 0.02, 0.005
+	if t.Look <= 1 {
+		return first
+	}
+	return rest / float64(t.Look*(t.Look-1))
+}
+
+func (t Test) critical(pairs int) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: t.Freedom + float64(pairs-1)}.Quantile(1 - t.Alpha())
+}
+
+// Judge applies a t test to two or more pairs.
+func (t Test) Judge(pairs []Pair) Result {
+	n := float64(len(pairs))
+	var baseline, finalist []float64
+	for _, p := range pairs {
+		baseline, finalist = append(baseline, p.Baseline), append(finalist, p.Finalist)
+	}
+	t.damp(baseline)
+	t.damp(finalist)
+	gains := make([]float64, len(pairs))
+	for i := range gains {
+		gains[i] = baseline[i] - finalist[i]
+	}
+	gain, variance := stat.MeanVariance(gains, nil)
+	variance = (t.Freedom*2*t.Noise*t.Noise + (n-1)*variance) / (t.Freedom + n - 1)
+	r := Result{Gain: gain, Error: math.Sqrt(variance / n)}
+	r.Margin = t.critical(len(pairs)) * r.Error
+	return r
+}
+
+// damp pulls in the slowest of one side's runs, up to a fifth of them, if they lie far above the
+// rest. Other work on a machine only ever slows a run. Both sides are treated alike.
+func (t Test) damp(costs []float64) {
+	const far = 1.5
+	n := len(costs)
+	if n < 3 {
+		return
+	}
+	sorted := slices.Sorted(slices.Values(costs))
+	median := (sorted[n/2] + sorted[(n-1)/2]) / 2
+	ceiling := max(median+far*t.Noise, sorted[n-1-max(1, n/5)])
+	for i := range costs {
+		costs[i] = min(costs[i], ceiling)
+	}
+}
+
+// Power returns the chance that so many pairs confirm a gain, which is known only to within spread.
+func (t Test) Power(pairs int, gain, spread float64) float64 {
+	// Stray runs and the doubt about the noise itself make the scatter wider than Noise.
+	const allowance = 1.15
+	err := allowance * t.Noise * math.Sqrt(2/float64(pairs))
+	return distuv.UnitNormal.CDF((gain - t.critical(pairs)*err) / math.Hypot(err, spread))
+}
+
+// Needed returns the number of pairs that would probably confirm a gain, or 0 if that is more than limit.
+func (t Test) Needed(gain float64, limit int) int {
+	for pairs := 2; pairs <= limit; pairs += 1 + pairs/8 {
+		if t.Power(pairs, gain, 0) >= 0.9 {
+			return pairs
+		}
+	}
+	return 0
+}

@@ -1,0 +1,151 @@
+package sampler
+
+import (
+	"math"
+	"slices"
+
+	"autotune/internal/study"
+	"autotune/tuner/internal/grid"
+)
+
+var (
+	// A change stays in the answer if it is expected to earn leastWorth, in log cost, and that is leastScore standard deviations.
+	leastWorth = 0.008
+	leastScore = 0.6
+)
+
+// Forecast is the model's view of one configuration.
+type Forecast struct {
+	Point grid.Point
+	// Gain is the baseline's log cost less the point's, and Spread its standard deviation.
+	Gain, Spread float64
+	LogCost      float64
+	// Noise is the standard deviation of one run's log cost.
+	Noise float64
+}
+
+// Speedup spells the gain as a ratio.
+func (f Forecast) Speedup() study.Interval { return ratio(f.Gain, f.Spread) }
+
+func ratio(mean, spread float64) study.Interval {
+	const z95 = 1.96
+	return study.Interval{Estimate: math.Exp(mean), Low: math.Exp(mean - z95*spread), High: math.Exp(mean + z95*spread)}
+}
+
+// Leader returns the configuration that is now expected to be the fastest.
+func (s *Sampler) Leader() Forecast {
+	s.believe(int(searchSamples))
+	return s.Forecast(s.leader)
+}
+
+// Remaining returns the further gain in log cost that the search saw on offer at its last proposal.
+func (s *Sampler) Remaining() float64 { return s.remaining }
+
+// Forecast predicts a configuration.
+func (s *Sampler) Forecast(p grid.Point) Forecast {
+	b := s.believe(int(searchSamples))
+	l := b.Around(p, []grid.Move{grid.Between(p, s.grid.Baseline(), 0)})
+	f := Forecast{Point: p, LogCost: b.warp.undo(l.Mean[0]), Noise: s.noise}
+	f.Gain, f.Spread = b.warp.change(l, 1)
+	return f
+}
+
+// Finalist returns the leader without the changes that have not shown their worth.
+func (s *Sampler) Finalist() Forecast {
+	s.believe(int(finalSamples))
+	return s.Trimmed(s.leader)
+}
+
+// Trimmed takes back, weakest first, the changes at p that have not shown their worth.
+func (s *Sampler) Trimmed(p grid.Point) Forecast {
+	b := s.believe(int(finalSamples))
+	for {
+		moves := s.reverts(p)
+		l := b.Around(p, moves)
+		weakest, least := -1, 0.0
+		for i, m := range moves {
+			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
+			if margin := l.Mean[1+i] + danger - max(leastWorth, leastScore*l.Spread(1+i)); margin < least {
+				weakest, least = i, margin
+			}
+		}
+		if weakest < 0 {
+			return s.Forecast(p)
+		}
+		p = moves[weakest].To
+	}
+}
+
+// Doubts counts the leader's changes that may be worth nothing.
+func (s *Sampler) Doubts() int {
+	b := s.believe(int(searchSamples))
+	moves := s.reverts(s.leader)
+	l, doubts := b.Around(s.leader, moves), 0
+	for i := range moves {
+		if l.Mean[1+i] < 2*l.Spread(1+i) {
+			doubts++
+		}
+	}
+	return doubts
+}
+
+// Effects judges each free knob's part in the finalist p.
+func (s *Sampler) Effects(p grid.Point) []study.Effect {
+	b := s.believe(int(finalSamples))
+	var effects []study.Effect
+	for k := range s.grid {
+		if !s.grid[k].Free {
+			continue
+		}
+		e := study.Effect{Knob: s.grid[k].Name, Judgement: study.Changed}
+		if p[k] == s.grid[k].Base {
+			e.Judgement = s.judge(p, k)
+		} else {
+			e.Worth = ratio(b.warp.change(b.Around(p, []grid.Move{s.grid.Step(p, k, s.grid[k].Base)}), 1))
+		}
+		effects = append(effects, e)
+	}
+	return effects
+}
+
+// judge says what was seen of a knob that the finalist leaves alone, from the values that were tried.
+func (s *Sampler) judge(p grid.Point, k int) study.Judgement {
+	const fewestRuns, negligible = 2, 0.03
+	b := s.belief
+	var moves []grid.Move
+	runs, failing := 0, false
+	for _, o := range b.outcomes {
+		v := o.Point[k]
+		if v == p[k] {
+			continue
+		}
+		if !s.grid.Active(p, k) {
+			p = s.grid.With(o.Point, k, p[k])
+		}
+		step := s.grid.Step(p, k, v)
+		if o.Failed {
+			failing = failing || b.hazard.risk(step.To)-b.hazard.risk(p) > 0.7
+			continue
+		}
+		runs++
+		if !slices.ContainsFunc(moves, func(m grid.Move) bool { return m.To[k] == v }) && len(moves) < int(mostMoves) {
+			moves = append(moves, step)
+		}
+	}
+	l := b.Around(p, moves)
+	slower, open := failing, runs < fewestRuns
+	for i := 1; i < len(l.Mean); i++ {
+		slower = slower || l.Mean[i] > max(leastWorth, 2*l.Spread(i))
+		open = open || math.Abs(l.Mean[i])+l.Spread(i) > negligible
+	}
+	switch {
+	case slower:
+		return study.BestAsIs
+	case open:
+		return study.TooFew
+	}
+	return study.NoEffect
+}
+
+// Noise returns the standard deviation of a run's log cost at the last fit, and zero before the first.
+func (s *Sampler) Noise() float64 { return s.noise }

@@ -1,0 +1,163 @@
+package sampler
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"autotune/tuner/internal/gp"
+	"autotune/tuner/internal/grid"
+)
+
+var (
+	mostSteps  = 8.0
+	stepDoubt  = 0.0
+	badDoubt   = 0.5
+	riskPower  = 3.0
+	groupPower = 0.5
+	optimism   = 1.0
+	greed      = 0.0
+)
+
+// design chooses a run by what it would teach about the moves from the leader. Noise hides the
+// effect of one change in one run, so a run takes several moves at once, and the model tells them apart.
+type design struct {
+	gp.Local
+	moves []grid.Move
+	noise float64
+	// stake is, for each entry, what a unit less of its variance is worth.
+	stake []float64
+}
+
+// blend is a set of moves taken together.
+type blend struct {
+	point grid.Point
+	// covariance is that of the run's log cost with each entry.
+	covariance []float64
+	// change is the expected log cost less the leader's, and tangled the variance that the sum of the moves misses.
+	change, variance, tangle, tangled float64
+}
+
+func (s *Sampler) propose() grid.Point {
+	b := s.believe(int(searchSamples))
+	moves := s.reverts(s.leader)
+	if !s.trimming {
+		moves = s.grid.Moves(s.leader, int(mostMoves), s.rng)
+	}
+	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: s.noise}
+	s.remaining = d.weigh(s)
+	for _, t := range s.pending {
+		d.expect(s.leader, t.point)
+	}
+	return d.best(s)
+}
+
+// reverts lists the moves that take one change back.
+func (s *Sampler) reverts(p grid.Point) []grid.Move {
+	var moves []grid.Move
+	for _, k := range s.grid.Changed(p) {
+		moves = append(moves, s.grid.Step(p, k, s.grid[k].Base))
+	}
+	return moves
+}
+
+// weigh sets the stakes, and returns the gain in log cost to expect from knowing every move's worth.
+func (d *design) weigh(s *Sampler) (remaining float64) {
+	d.stake = make([]float64, len(d.Mean))
+	rivals, most := make([]float64, len(s.grid)), make([]float64, len(s.grid))
+	for i, m := range d.moves {
+		spread, safe := optimism*d.Spread(1+i), max(0, 1-s.belief.hazard.risk(m.To))
+		z := math.Abs(d.Mean[1+i]) / spread
+		density, tail := distuv.UnitNormal.Prob(z), distuv.UnitNormal.Survival(z)
+		// The slope of expected improvement against variance.
+		d.stake[1+i] = safe * density / spread
+		rivals[m.Knob] += safe * 2 * tail
+		most[m.Knob] = max(most[m.Knob], safe*spread*(density-z*tail))
+	}
+	// A knob takes one value, so its moves share their stakes.
+	for i, m := range d.moves {
+		d.stake[1+i] /= math.Pow(max(1, rivals[m.Knob]), groupPower)
+	}
+	return floats.Sum(most)
+}
+
+func (d *design) stay(leader grid.Point) blend {
+	return blend{point: leader, covariance: slices.Clone(d.Covariance[0]), variance: d.Covariance[0][0]}
+}
+
+// add makes next the blend b with move i taken too, but for its point.
+func (d *design) add(next *blend, b blend, i int) {
+	row := d.Covariance[1+i]
+	next.change = b.change + d.Mean[1+i]
+	next.variance = b.variance + 2*b.covariance[1+i] + row[1+i]
+	next.tangled = b.tangled + b.tangle*d.Tangle[1+i] + stepDoubt*math.Min(b.variance, row[1+i])
+	next.tangle = b.tangle + d.Tangle[1+i]
+	floats.AddTo(next.covariance, b.covariance, row)
+}
+
+// uncertainty is the variance of a run's result. A slow run tells less about the leader's surroundings.
+func (d *design) uncertainty(b blend) float64 {
+	slow := badDoubt * max(0, b.change)
+	return max(b.variance, 0) + d.noise*d.noise + b.tangled + slow*slow
+}
+
+// worth is the variance that a run would remove, weighted by the stakes.
+func (d *design) worth(b blend) float64 {
+	total := 0.0
+	for i, c := range b.covariance {
+		total += d.stake[i] * c * c
+	}
+	return total / d.uncertainty(b) * math.Exp(-greed*b.change)
+}
+
+// expect removes the variance that a run under way will remove.
+func (d *design) expect(leader, running grid.Point) {
+	b := d.stay(leader)
+	taken := make([]bool, len(leader))
+	for i, m := range slices.Backward(d.moves) {
+		if !slices.ContainsFunc(m.Differs, func(k int) bool { return taken[k] || m.To[k] != running[k] }) {
+			d.add(&b, b, i)
+			for _, k := range m.Differs {
+				taken[k] = true
+			}
+		}
+	}
+	for i, row := range d.Covariance {
+		floats.AddScaled(row, -b.covariance[i]/d.uncertainty(b), b.covariance)
+	}
+}
+
+// best adds moves to the leader, one at a time, for as long as that makes the run worth more.
+func (d *design) best(s *Sampler) grid.Point {
+	safety := func(p grid.Point) float64 { return math.Pow(max(0, 1-s.belief.hazard.risk(p)), riskPower) }
+	b, next := d.stay(s.leader), d.stay(s.leader)
+	most := d.worth(b) * safety(b.point)
+	worths, order := make([]float64, len(d.moves)), make([]int, len(d.moves))
+	for range int(mostSteps) {
+		for i := range d.moves {
+			d.add(&next, b, i)
+			worths[i], order[i] = d.worth(next), i
+		}
+		slices.SortFunc(order, func(i, j int) int { return cmp.Compare(worths[j], worths[i]) })
+		chosen, point := -1, b.point
+		for _, i := range order {
+			if worths[i] <= most {
+				break
+			}
+			if p, ok := s.grid.Combine(s.leader, b.point, d.moves[i]); ok {
+				if worth := worths[i] * safety(p); worth > most {
+					chosen, point, most = i, p, worth
+				}
+			}
+		}
+		if chosen < 0 {
+			break
+		}
+		d.add(&b, b, chosen)
+		b.point = point
+	}
+	return b.point
+}

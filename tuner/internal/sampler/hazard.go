@@ -1,0 +1,122 @@
+package sampler
+
+import (
+	"slices"
+
+	"autotune/tuner/internal/grid"
+)
+
+var (
+	// pairPrior is the prior of a cause that takes two settings, against one that takes one.
+	pairPrior = 0.15
+	// flukePrior is that of a failure that no setting caused.
+	flukePrior = 0.02
+)
+
+// hazard predicts failures. A run mostly fails for a reason, which is one setting or two
+// together, so each failure has a list of suspects that no successful run has cleared.
+type hazard struct {
+	failures [][]suspect
+	// barred has the points that have failed and never worked, whatever the cause.
+	barred []grid.Point
+}
+
+// setting is a range of one knob's values.
+type setting struct{ knob, low, high int }
+
+func (s setting) holds(p grid.Point) bool { return s.low <= p[s.knob] && p[s.knob] <= s.high }
+
+// suspect is a possible cause. One that takes a single setting has it twice.
+type suspect struct {
+	settings [2]setting
+	chance   float64
+}
+
+func (s *suspect) holds(p grid.Point) bool { return s.settings[0].holds(p) && s.settings[1].holds(p) }
+
+func newHazard(g grid.Grid, outcomes []Outcome) hazard {
+	const mostFailures = 40
+	var worked, failed []grid.Point
+	for _, o := range outcomes {
+		if o.Failed {
+			failed = append(failed, o.Point)
+		} else {
+			worked = append(worked, o.Point)
+		}
+	}
+	var h hazard
+	for _, p := range failed[max(0, len(failed)-mostFailures):] {
+		suspects := slices.DeleteFunc(suspectsOf(g, p), func(s suspect) bool { return slices.ContainsFunc(worked, s.holds) })
+		total := flukePrior
+		for i := range suspects {
+			// A cause that explains several failures is far likelier than one cause for each.
+			for _, q := range failed {
+				if suspects[i].holds(q) {
+					suspects[i].chance = min(4*suspects[i].chance, 1e6)
+				}
+			}
+			total += suspects[i].chance
+		}
+		for i := range suspects {
+			suspects[i].chance /= total
+		}
+		h.failures = append(h.failures, suspects)
+		if !slices.ContainsFunc(worked, func(q grid.Point) bool { return slices.Equal(p, q) }) {
+			h.barred = append(h.barred, p)
+		}
+	}
+	return h
+}
+
+// suspectsOf lists the changes at p, alone and in pairs. An ordered knob fails from some value
+// outwards, which may be nearer to the default than the value at p.
+func suspectsOf(g grid.Grid, p grid.Point) []suspect {
+	const mostThresholds = 4
+	var singles []suspect
+	for _, k := range g.Changed(p) {
+		knob, v := &g[k], p[k]
+		ranges := []setting{{k, v, v}}
+		if knob.Ranked(v) && knob.Ranked(knob.Base) {
+			ranges = nil
+			for t := v; t > max(knob.Base, v-mostThresholds); t-- {
+				ranges = append(ranges, setting{k, t, len(knob.Values)})
+			}
+			for t := v; t < min(knob.Base, v+mostThresholds); t++ {
+				ranges = append(ranges, setting{k, 0, t})
+			}
+		}
+		chance := 1.0
+		for _, r := range ranges {
+			singles = append(singles, suspect{[2]setting{r, r}, chance})
+			chance /= 2
+		}
+	}
+	suspects := slices.Clone(singles)
+	for i, a := range singles {
+		for _, b := range singles[:i] {
+			if a.settings[0].knob != b.settings[0].knob {
+				suspects = append(suspects, suspect{[2]setting{a.settings[0], b.settings[0]}, pairPrior * a.chance * b.chance})
+			}
+		}
+	}
+	return suspects
+}
+
+// risk returns the chance that p fails for the same reason as an earlier run.
+func (h hazard) risk(p grid.Point) float64 {
+	const certain = 10 // more than any gain makes up for
+	if slices.ContainsFunc(h.barred, func(q grid.Point) bool { return slices.Equal(p, q) }) {
+		return certain
+	}
+	safe := 1.0
+	for _, suspects := range h.failures {
+		chance := 0.0
+		for i := range suspects {
+			if suspects[i].holds(p) {
+				chance += suspects[i].chance
+			}
+		}
+		safe *= 1 - chance
+	}
+	return 1 - safe
+}
