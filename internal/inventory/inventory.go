@@ -73,6 +73,11 @@ type Interface struct {
 	HostLocal bool `json:"host_local,omitempty"`
 }
 
+// Has reports whether the address is one of the interface's.
+func (i Interface) Has(address netip.Addr) bool {
+	return slices.ContainsFunc(i.Addresses, func(p netip.Prefix) bool { return p.Addr() == address })
+}
+
 // Locality says where in the machine a device sits.
 type Locality struct {
 	// NUMANode is nil if unknown.

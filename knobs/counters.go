@@ -1,0 +1,71 @@
+package knobs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"autotune/internal/inventory"
+	"autotune/knobs/internal/counters"
+	"autotune/runners"
+)
+
+const readCounters runners.Method[counters.Request, counters.Reading] = "survey.counters"
+
+// Counters is a reading of every node's counters from before a run.
+type Counters struct {
+	cluster *runners.Cluster
+	inv     *inventory.Inventory
+	before  []counters.Reading
+}
+
+// Watch reads the counters. It costs one call to each node.
+func Watch(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory) (*Counters, error) {
+	c := &Counters{cluster: cluster, inv: inv}
+	start, err := c.sinceWatch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.before = start.After
+	return c, nil
+}
+
+func (c *Counters) sinceWatch(ctx context.Context) (counters.Interval, error) {
+	now, err := readCounters.Each(ctx, c.cluster, func(i int) counters.Request { return counters.RequestFor(c.inv, i) })
+	return counters.Interval{Inventory: c.inv, Before: c.before, After: now}, err
+}
+
+// Prove says which networks carried the bytes since Watch, or that the counters cannot tell.
+// atLeastBytes is the payload that all the nodes sent each other, or zero if that is unknown.
+// The error is a void *study.Fault if other or fewer rails carried it, or if link errors rose.
+// With no rails, it only reports what did.
+func (c *Counters) Prove(ctx context.Context, rails []inventory.Network, atLeastBytes int64) (string, error) {
+	// Some cards fetch their statistics from the firmware only once a second, so a run gets a second look.
+	const statisticsLag = 1100 * time.Millisecond
+	mayLag := slices.ContainsFunc(rails, func(n inventory.Network) bool { return n.Kind != inventory.RDMA && n.Limit > 0 })
+	for {
+		interval, err := c.sinceWatch(ctx)
+		if err != nil {
+			return "", err
+		}
+		proof, err := interval.Prove(rails, atLeastBytes)
+		if err == nil || !mayLag {
+			return proof, err
+		}
+		mayLag = false
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(statisticsLag):
+		}
+	}
+}
+
+// CPUSeconds returns the processor time that all the nodes have spent since Watch, on anything.
+func (c *Counters) CPUSeconds(ctx context.Context) (float64, error) {
+	interval, err := c.sinceWatch(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return interval.CPUSeconds(), nil
+}

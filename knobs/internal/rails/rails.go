@@ -1,0 +1,123 @@
+// Package rails turns the nodes' networks into the fabric and rails knobs.
+package rails
+
+import (
+	"slices"
+	"strconv"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/knobs/internal/networks"
+)
+
+// fabric is a set of like networks that a job can stripe over, best first. It goes by its first rail's name.
+type fabric []inventory.Network
+
+// Fabrics is every fabric that a job could use.
+type Fabrics []fabric
+
+// Group sorts networks into fabrics.
+func Group(all []inventory.Network) Fabrics {
+	var fabrics Fabrics
+	for _, network := range all {
+		if i := slices.IndexFunc(fabrics, func(f fabric) bool { return alike(f[0], network) }); i >= 0 {
+			fabrics[i] = networks.Ranked(append(fabrics[i], network))
+		} else {
+			fabrics = append(fabrics, fabric{network})
+		}
+	}
+	return fabrics
+}
+
+// alike keeps the host names' Ethernet to itself: it is for management, whatever speed it shows.
+// Rated speeds may differ a little, so that one card in a narrow slot does not split a fabric.
+func alike(a, b inventory.Network) bool {
+	management := a.Kind == inventory.Ethernet && (a.HostNames || b.HostNames)
+	sameClass := max(a.Limit, b.Limit) < 2*min(a.Limit, b.Limit) || a.Limit == b.Limit
+	return a.Kind == b.Kind && !management && sameClass && overEthernet(a) == overEthernet(b) && !sharePort(a, b)
+}
+
+func overEthernet(n inventory.Network) bool { return len(n.Ends) > 0 && n.Ends[0].GIDIndex != nil }
+
+// sharePort is true of a P_Key child and its parent, which are one rail.
+func sharePort(a, b inventory.Network) bool {
+	return len(a.Ends) > 0 && len(b.Ends) > 0 && a.Ends[0].Adapter != "" &&
+		a.Ends[0].Adapter == b.Ends[0].Adapter && a.Ends[0].Port == b.Ends[0].Port
+}
+
+// Baseline names the host names' network, or where that is not among them, the first.
+func (fabrics Fabrics) Baseline() space.Value {
+	for _, network := range slices.Concat(fabrics...) {
+		if network.HostNames {
+			return space.Value(network.Name)
+		}
+	}
+	return space.Value(fabrics[0][0].Name)
+}
+
+// Offer returns the knobs. baseline is a network's name, or space.Unset where a library makes its own choice.
+func (fabrics Fabrics) Offer(baseline space.Value) space.Offer {
+	choice := space.Knob{
+		Name: space.Fabric, Scope: space.Job, About: "the network that carries the messages",
+		Values: []space.Value{baseline}, Default: baseline, Relevance: 1,
+	}
+	var offer space.Offer
+	var striped []space.Value
+	most := 1
+	for _, f := range fabrics {
+		name := space.Value(f[0].Name)
+		if at := f.index(baseline); at > 0 && !networks.Slow(f[at], f) {
+			name = baseline
+		}
+		if name != baseline {
+			choice.Values = append(choice.Values, name)
+		}
+		if len(f) > 1 {
+			striped, most = append(striped, name), max(most, len(f))
+			offer.Early = append(offer.Early, space.Config{space.Fabric: name, space.Rails: count(len(f))})
+		}
+		if name != baseline {
+			offer.Early = append(offer.Early, space.Config{space.Fabric: name})
+		}
+	}
+	offer.Knobs = space.Space{choice}
+	if most == 1 {
+		offer.LeftOut = []space.LeftOut{{Knob: space.Rails, Reason: "the nodes have no two networks of one kind and speed in common"}}
+		return offer
+	}
+	offer.Knobs = append(offer.Knobs, space.Knob{
+		Name: space.Rails, Scope: space.Job, About: "how many like networks share the messages",
+		Values: fabrics.counts(most), Default: count(1), Ordered: true, Relevance: 0.9,
+		When: []space.Condition{{Knob: space.Fabric, Values: striped}},
+	})
+	return offer
+}
+
+// counts doubles up to the most, and has each fabric's full width too.
+func (fabrics Fabrics) counts(most int) []space.Value {
+	var values []space.Value
+	for n := 1; n <= most; n++ {
+		if n&(n-1) == 0 || slices.ContainsFunc(fabrics, func(f fabric) bool { return len(f) == n }) {
+			values = append(values, count(n))
+		}
+	}
+	return values
+}
+
+func count(n int) space.Value { return space.Value(strconv.Itoa(n)) }
+
+func (f fabric) index(name space.Value) int {
+	return slices.IndexFunc(f, func(n inventory.Network) bool { return n.Name == string(name) })
+}
+
+// Rails returns the networks that a configuration asks for: the one that it names, then the best of the rest.
+func (fabrics Fabrics) Rails(config space.Config) []inventory.Network {
+	wanted, _ := strconv.Atoi(string(config[space.Rails]))
+	for _, f := range fabrics {
+		if at := f.index(config[space.Fabric]); at >= 0 {
+			ordered := slices.Concat(f[at:at+1], f[:at], f[at+1:])
+			return ordered[:min(max(wanted, 1), len(f))]
+		}
+	}
+	return nil
+}

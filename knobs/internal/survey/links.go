@@ -1,0 +1,122 @@
+package survey
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/safchain/ethtool"
+	"github.com/vishvananda/netlink"
+
+	"autotune/internal/inventory"
+	"autotune/knobs/internal/sysfs"
+)
+
+// Links lists this node's network devices.
+func Links() ([]netlink.Link, error) { return dump("interfaces", netlink.LinkList) }
+
+// dump asks again when a table changed while the kernel was listing it.
+func dump[T any](what string, list func() ([]T, error)) ([]T, error) {
+	const attempts = 5
+	items, err := list()
+	for i := 1; i < attempts && errors.Is(err, netlink.ErrDumpInterrupted); i++ {
+		items, err = list()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the %s through netlink: %w", what, err)
+	}
+	return items, nil
+}
+
+// interfaces describes every device but loopback, in the order in which the kernel made them.
+func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
+	links, linksErr := Links()
+	addresses, addressesErr := dump("addresses", func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
+	routes, routesErr := dump("routes", func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_V4) })
+	if err := errors.Join(linksErr, addressesErr, routesErr); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(links, func(a, b netlink.Link) int { return a.Attrs().Index - b.Attrs().Index })
+	byIndex := make(map[int]netlink.Link, len(links))
+	for _, link := range links {
+		byIndex[link.Attrs().Index] = link
+	}
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return nil, fmt.Errorf("cannot open a socket to ask the drivers: %w", err)
+	}
+	defer tool.Close()
+
+	nics := []inventory.Interface{}
+	for _, link := range links {
+		attrs := link.Attrs()
+		if attrs.Flags&net.FlagLoopback != 0 {
+			continue
+		}
+		nic := inventory.Interface{
+			Name:      attrs.Name,
+			Addresses: addressesOf(attrs.Index, addresses),
+			MTU:       attrs.MTU,
+			Up:        attrs.Flags&net.FlagUp != 0 && (attrs.OperState == netlink.OperUp || attrs.OperState == netlink.OperUnknown),
+			IPoIB:     attrs.EncapType == "infiniband",
+			Gateway:   slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.LinkIndex == attrs.Index && r.Gw != nil }),
+			HostLocal: hostLocal(link, links),
+		}
+		if info, err := tool.DriverInfo(attrs.Name); err == nil {
+			nic.Driver = info.Driver
+			if info.FwVersion != "N/A" && link.Type() == "device" {
+				nic.Firmware = info.FwVersion
+			}
+		}
+		if master, ok := byIndex[attrs.MasterIndex]; ok && master.Type() == "bond" {
+			nic.Bond = master.Attrs().Name
+		}
+		// A veth's "parent" is its peer, and one in another namespace has an index that means nothing here.
+		if parent, ok := byIndex[attrs.ParentIndex]; ok && parent != link && link.Type() != "veth" && attrs.NetNsID < 0 {
+			nic.Parent = parent.Attrs().Name
+		}
+		if sysfs.Live.Shows(attrs.Name, attrs.Index, attrs.HardwareAddr) {
+			sysfs.Live.Describe(&nic, adapters)
+		}
+		nics = append(nics, nic)
+	}
+	return nics, nil
+}
+
+// addressesOf leaves out link-local addresses, which every interface has and which name no network.
+func addressesOf(index int, addresses []netlink.Addr) []netip.Prefix {
+	prefixes := []netip.Prefix{}
+	for _, address := range addresses {
+		ip, _ := netip.AddrFromSlice(address.IP)
+		if bits, _ := address.Mask.Size(); address.LinkIndex == index && ip.Unmap().IsGlobalUnicast() {
+			prefixes = append(prefixes, netip.PrefixFrom(ip.Unmap(), bits))
+		}
+	}
+	return prefixes
+}
+
+var containerBridge = regexp.MustCompile(`^(docker|virbr|podman|cni|lxcbr|lxdbr|br-[0-9a-f]{12}$)`)
+
+// hostLocal knows a bridge for containers or guests by its name, or by its having no member that could lead out.
+func hostLocal(link netlink.Link, links []netlink.Link) bool {
+	leadsOut := func(member netlink.Link) bool {
+		return member.Attrs().MasterIndex == link.Attrs().Index && member.Type() != "tuntap"
+	}
+	return containerBridge.MatchString(link.Attrs().Name) || link.Type() == "bridge" && !slices.ContainsFunc(links, leadsOut)
+}
+
+// interfaceTowards names the interface that packets to an address leave by, or "" if there is no route.
+func interfaceTowards(address netip.Addr) string {
+	routes, err := netlink.RouteGet(address.AsSlice())
+	if err != nil || len(routes) == 0 {
+		return ""
+	}
+	link, err := netlink.LinkByIndex(routes[0].LinkIndex)
+	if err != nil {
+		return ""
+	}
+	return link.Attrs().Name
+}
