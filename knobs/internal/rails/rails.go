@@ -20,13 +20,17 @@ type Fabrics []fabric
 func Group(all []inventory.Network) Fabrics {
 	var fabrics Fabrics
 	for _, network := range all {
-		if i := slices.IndexFunc(fabrics, func(f fabric) bool { return alike(f[0], network) }); i >= 0 {
+		if i := slices.IndexFunc(fabrics, func(f fabric) bool { return f.accepts(network) }); i >= 0 {
 			fabrics[i] = networks.Ranked(append(fabrics[i], network))
 		} else {
 			fabrics = append(fabrics, fabric{network})
 		}
 	}
 	return fabrics
+}
+
+func (f fabric) accepts(network inventory.Network) bool {
+	return !slices.ContainsFunc(f, func(rail inventory.Network) bool { return !alike(rail, network) })
 }
 
 // alike keeps the host names' Ethernet to itself: it is for management, whatever speed it shows.
