@@ -1,6 +1,7 @@
 package knobs
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,9 +22,10 @@ func NewFabrics(inv *inventory.Inventory, kinds ...inventory.Kind) (*Fabrics, er
 	case len(usable) > 0:
 		return &Fabrics{rails.Group(usable)}, nil
 	case slices.Equal(kinds, []inventory.Kind{inventory.RDMA}):
-		return nil, fmt.Errorf("the nodes have no active RDMA ports on a common network; `autotune check` shows their ports, and --devices names them by hand")
+		return nil, errors.New("the nodes have no active RDMA ports on a common network; `autotune check` shows their ports, and --devices names them by hand")
 	}
-	return nil, fmt.Errorf("the nodes have no common network (%s); %s", networks.WhyNone(inv.Nodes), networks.Remedy)
+	return nil, fmt.Errorf("the nodes have no common network (%s); choose nodes that share a subnet, or name their devices with --devices",
+		networks.WhyNone(inv.Nodes))
 }
 
 // Baseline names the network that programs use unless told otherwise: that of the host names, or else the first.

@@ -34,7 +34,7 @@ func Survey(ctx context.Context, cluster *runners.Cluster, devices []string) (*i
 	if err != nil {
 		return nil, err
 	}
-	inv := &inventory.Inventory{Networks: []inventory.Network{}}
+	inv := &inventory.Inventory{Networks: []inventory.Network{}, ByHand: len(devices) > 0}
 	for i, reply := range replies {
 		node := reply.Node
 		node.Host = hosts[i]
@@ -51,7 +51,7 @@ func Survey(ctx context.Context, cluster *runners.Cluster, devices []string) (*i
 		}
 		inv.Nodes = append(inv.Nodes, node)
 	}
-	if len(devices) > 0 {
+	if inv.ByHand {
 		if inv.Networks, err = networks.ByHand(inv.Nodes, devices); err != nil {
 			return nil, err
 		}

@@ -21,3 +21,6 @@ type Finding struct {
 	// Blocks says that nothing can be measured until this is mended.
 	Blocks bool `json:"blocks,omitempty"`
 }
+
+// MemlockRemedy says how to lift the limit on locked memory. limits.conf alone does not reach a service.
+const MemlockRemedy = "Set LimitMEMLOCK=infinity in the systemd unit of slurmd or sshd, and run ulimit -l unlimited before the job, since srun passes on the caller's limit."

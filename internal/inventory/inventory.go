@@ -12,6 +12,8 @@ type Inventory struct {
 	Nodes []Node `json:"nodes"`
 	// Networks are those that every node is on.
 	Networks []Network `json:"networks"`
+	// ByHand says that --devices named the networks.
+	ByHand bool `json:"by_hand,omitempty"`
 }
 
 // Node is one host.
@@ -22,9 +24,8 @@ type Node struct {
 	Arch     string `json:"arch,omitempty"`
 	CPUModel string `json:"cpu_model,omitempty"`
 	CPUs     int    `json:"cpus"`
-	// Governor is the first CPU's frequency governor, and FrequencyDriver the driver under it.
-	Governor        string `json:"governor,omitempty"`
-	FrequencyDriver string `json:"frequency_driver,omitempty"`
+	// Governor is the first CPU's frequency governor.
+	Governor string `json:"governor,omitempty"`
 	// Memlock is the limit on locked memory that a job would get, in bytes. It is nil if there is none.
 	Memlock *uint64 `json:"memlock,omitempty"`
 	// Boot is the same for nodes that share a kernel, and Stack for those that also share a network namespace.
@@ -136,7 +137,7 @@ func (inv *Inventory) OneStack() bool {
 
 // Subset returns the inventory of Nodes[from:to]. Networks keep their names, so knobs keep their values.
 func (inv *Inventory) Subset(from, to int) *Inventory {
-	subset := &Inventory{Nodes: slices.Clone(inv.Nodes[from:to]), Networks: slices.Clone(inv.Networks)}
+	subset := &Inventory{Nodes: slices.Clone(inv.Nodes[from:to]), Networks: slices.Clone(inv.Networks), ByHand: inv.ByHand}
 	for i, network := range inv.Networks {
 		subset.Networks[i].Ends = slices.Clone(network.Ends[from:to])
 	}

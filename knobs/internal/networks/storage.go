@@ -74,9 +74,6 @@ func Ranked(networks []inventory.Network) []inventory.Network {
 	})
 }
 
-// Remedy says what to do about nodes with no common network.
-const Remedy = "choose nodes that share a subnet, or name their devices with --devices HOST=DEV,..."
-
 // WhyNone lists the subnets that the nodes are on, to show why they have none in common.
 func WhyNone(nodes []inventory.Node) string {
 	const mostShown = 6

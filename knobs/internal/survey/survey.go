@@ -57,7 +57,7 @@ func hostFacts(ctx context.Context) inventory.Node {
 	if processors, _ := cpu.InfoWithContext(ctx); len(processors) > 0 {
 		node.CPUModel = processors[0].ModelName
 	}
-	node.Governor, node.FrequencyDriver = sysfs.Live.Governor()
+	node.Governor = sysfs.Live.Governor()
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	node.Boot = strings.TrimSpace(string(boot))
 	if namespace, err := os.Readlink("/proc/self/ns/net"); err == nil && node.Boot != "" {

@@ -14,7 +14,7 @@ import (
 // Node reads a copied tree, which has no IP addresses, as one node.
 func (t Tree) Node(host string) inventory.Node {
 	node := inventory.Node{Host: host, Adapters: t.Adapters(), Interfaces: []inventory.Interface{}}
-	node.Governor, node.FrequencyDriver = t.Governor()
+	node.Governor = t.Governor()
 	for _, name := range t.interfaces().list() {
 		dir := t.interfaces().in(name)
 		kind, ok := dir.number("type")

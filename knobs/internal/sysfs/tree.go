@@ -24,10 +24,9 @@ const Live Tree = "/sys"
 func (t Tree) adapters() folder   { return folder(t).in("class", "infiniband") }
 func (t Tree) interfaces() folder { return folder(t).in("class", "net") }
 
-// Governor returns the first CPU's frequency governor and the driver under it.
-func (t Tree) Governor() (governor, driver string) {
-	policy := folder(t).in("devices", "system", "cpu", "cpu0", "cpufreq")
-	return policy.text("scaling_governor"), policy.text("scaling_driver")
+// Governor returns the first CPU's frequency governor.
+func (t Tree) Governor() string {
+	return folder(t).in("devices", "system", "cpu", "cpu0", "cpufreq").text("scaling_governor")
 }
 
 type folder string

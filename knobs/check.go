@@ -1,0 +1,33 @@
+package knobs
+
+import (
+	"os"
+	"path/filepath"
+
+	"autotune/internal/inventory"
+	"autotune/internal/usage"
+	"autotune/knobs/internal/check"
+	"autotune/knobs/internal/sysfs"
+)
+
+// Check returns what is wrong with the nodes, the gravest first. It sends no traffic.
+// Only a finding marked Blocks should stop a study.
+func Check(inv *inventory.Inventory) []inventory.Finding { return check.Run(inv) }
+
+// SurveyTree reads a copy of one node's /sys, as from a support bundle. dir holds class/.
+func SurveyTree(dir string) (*inventory.Inventory, error) {
+	isFolder := func(elem ...string) bool {
+		info, err := os.Stat(filepath.Join(dir, filepath.Join(elem...)))
+		return err == nil && info.IsDir()
+	}
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, usage.Errorf("--sysfs: %w; give the unpacked folder that holds class/", err)
+	}
+	switch {
+	case isFolder("class", "infiniband") || isFolder("class", "net"):
+		return &inventory.Inventory{Nodes: []inventory.Node{sysfs.Tree(dir).Node(dir)}, Networks: []inventory.Network{}}, nil
+	case isFolder("sys", "class"):
+		return nil, usage.Errorf("--sysfs: %s holds no class/; did you mean %s?", dir, filepath.Join(dir, "sys"))
+	}
+	return nil, usage.Errorf("--sysfs: %s holds neither class/infiniband nor class/net; give the folder that stands for /sys", dir)
+}

@@ -1,0 +1,56 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"autotune/internal/inventory"
+)
+
+// memlock matters only where a program can register memory with an adapter.
+func memlock(r *report, inv *inventory.Inventory) {
+	// An MPI pins buffers as large as the job's messages, and cannot even start on the old default of 64 KiB.
+	const comfortable, crippling = 4 << 30, 1 << 20
+	for _, node := range inv.Nodes {
+		usable := func(p sitedPort) bool { return p.Active() && p.adapter.Verbs }
+		if node.Memlock == nil || *node.Memlock >= comfortable || !slices.ContainsFunc(slices.Collect(ports(node)), usable) {
+			continue
+		}
+		finding := inventory.Finding{ID: "low-memlock", Severity: inventory.Warning,
+			Message: fmt.Sprintf("a job may lock only %s of memory, which RDMA needs for its buffers", humanize.IBytes(*node.Memlock)),
+			Remedy:  inventory.MemlockRemedy}
+		if *node.Memlock < crippling {
+			finding.Severity = inventory.Error
+		}
+		r.add(finding, node.Host)
+	}
+}
+
+func governor(r *report, inv *inventory.Inventory) {
+	for _, node := range inv.Nodes {
+		if !slices.Contains([]string{"powersave", "conservative", "ondemand", "schedutil"}, node.Governor) {
+			continue
+		}
+		finding := inventory.Finding{ID: "power-saving-governor", Severity: inventory.Warning,
+			Message: fmt.Sprintf("the CPU governor is %s, which adds latency and makes timings vary", node.Governor),
+			Remedy:  "Run cpupower frequency-set -g performance, or let --scope all measure what that is worth."}
+		r.add(finding, node.Host)
+	}
+}
+
+// oddNodes shows which nodes differ from the rest.
+func oddNodes(r *report, inv *inventory.Inventory) {
+	remedies := map[inventory.Aspect]string{
+		inventory.Hardware: "Tune each kind of node apart, or look for a part that has failed.",
+		inventory.Kernel:   "Boot one kernel on every node.",
+		inventory.Firmware: "Flash one firmware version on every card of a model.",
+	}
+	for _, trait := range inventory.Traits() {
+		r.addOdd(groupBy(inv.Nodes, func(i int) string { return trait.Of(inv.Nodes[i]) }), inventory.Finding{
+			ID: string(trait.Aspect) + "-differs", Severity: inventory.Warning,
+			Message: "the nodes differ in their " + trait.Name, Remedy: remedies[trait.Aspect],
+		})
+	}
+}

@@ -1,0 +1,201 @@
+package check
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"autotune/internal/inventory"
+	"autotune/knobs/internal/networks"
+	"autotune/knobs/internal/sysfs"
+)
+
+// sitedPort is a port with the adapter and node that it is on.
+type sitedPort struct {
+	inventory.Port
+	adapter inventory.Adapter
+	node    inventory.Node
+}
+
+func (p sitedPort) name() string { return inventory.PortName(p.adapter.Name, p.Number) }
+
+func ports(nodes ...inventory.Node) iter.Seq[sitedPort] {
+	return func(yield func(sitedPort) bool) {
+		for _, node := range nodes {
+			for _, adapter := range node.Adapters {
+				for _, port := range adapter.Ports {
+					if !yield(sitedPort{port, adapter, node}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// portStates tells a spare port with no cable from one that the node needs.
+func portStates(r *report, inv *inventory.Inventory) {
+	activeSomewhere, hasActive := map[string]bool{}, map[string]bool{}
+	for p := range ports(inv.Nodes...) {
+		if p.Active() {
+			activeSomewhere[p.name()], hasActive[p.node.Host] = true, true
+		}
+	}
+	for p := range ports(inv.Nodes...) {
+		if p.Active() {
+			continue
+		}
+		finding := stateFinding(p.Port)
+		finding.Device = p.name()
+		cutOff := !hasActive[p.node.Host] && !p.Transport.OverEthernet()
+		switch {
+		case p.State == "":
+			finding.Severity = inventory.Warning
+		case cutOff || activeSomewhere[p.name()] || p.State != "DOWN":
+			finding.Severity = inventory.Error
+			// A tuned Ethernet would be no answer to someone who has InfiniBand. --devices overrides this.
+			finding.Blocks = cutOff && !inv.ByHand
+		default:
+			finding.Severity = inventory.Info
+			finding.Remedy = "Nothing, if the port is spare. " + finding.Remedy
+		}
+		if finding.Blocks {
+			finding.Remedy += " To tune another network meanwhile, name it with --devices."
+		}
+		r.add(finding, p.node.Host)
+	}
+}
+
+func stateFinding(p inventory.Port) inventory.Finding {
+	switch {
+	case p.State == "":
+		return inventory.Finding{ID: "port-unreadable", Message: "the port's state cannot be read",
+			Remedy: "Look for the driver's errors in dmesg."}
+	case p.State == "INIT" || p.State == "ARMED":
+		return inventory.Finding{ID: "port-init",
+			Message: fmt.Sprintf("the link is up, but no subnet manager has configured the port (%s)", p.State),
+			Remedy: "Run sminfo to see whether a manager answers. If one does, read its log for this port's GUID: " +
+				"a virtual function needs a GUID that is not zero, and a manager with virtualisation on."}
+	case p.PhysicalState == "Disabled" && !p.Transport.OverEthernet():
+		return inventory.Finding{ID: "port-down", Message: "there is no link: the port is disabled",
+			Remedy: "Check that a cable is in, then enable the port with ibportstate."}
+	default:
+		return inventory.Finding{ID: "port-down", Message: fmt.Sprintf("there is no link (%s)", strings.Trim(p.State+", "+p.PhysicalState, ", ")),
+			Remedy: "Check the cable, and that the switch port is enabled."}
+	}
+}
+
+// slowPorts compares a port with its peers: the ports of the same name, model and transport on other nodes.
+// Another port of the same node may be cabled to a slower fabric on purpose, so that is only a warning.
+func slowPorts(r *report, inv *inventory.Inventory) {
+	peers, siblings := map[string]sitedPort{}, map[string]sitedPort{}
+	keys := func(p sitedPort) (peer, sibling string) {
+		kind := " " + p.adapter.Model + " " + string(p.Transport)
+		return p.name() + kind, p.node.Host + kind
+	}
+	for p := range ports(inv.Nodes...) {
+		peer, sibling := keys(p)
+		if p.Limit > peers[peer].Limit {
+			peers[peer] = p
+		}
+		if p.Limit > siblings[sibling].Limit {
+			siblings[sibling] = p
+		}
+	}
+	for p := range ports(inv.Nodes...) {
+		peer, sibling := keys(p)
+		finding := inventory.Finding{ID: "slow-link", Severity: inventory.Error, Device: p.name(),
+			Remedy: "Reseat or replace the cable, and compare the switch port's speed and width with the others'."}
+		switch {
+		case p.Limit == 0:
+			continue
+		case p.Limit < peers[peer].Limit:
+			finding.Message = fmt.Sprintf("the link runs at %s, where its peers run at %s", p.Rate, peers[peer].Rate)
+		case p.Lanes == 1 && !p.Transport.OverEthernet():
+			finding.Severity = inventory.Warning
+			finding.Message = fmt.Sprintf("the link runs at %s, on one lane where InfiniBand cables have four", p.Rate)
+		case p.Limit < siblings[sibling].Limit:
+			finding.Severity = inventory.Warning
+			finding.Message = fmt.Sprintf("the link runs at %s, where %s runs at %s", p.Rate, siblings[sibling].name(), siblings[sibling].Rate)
+		default:
+			continue
+		}
+		r.add(finding, p.node.Host)
+	}
+}
+
+func pcie(r *report, inv *inventory.Inventory) {
+	for _, node := range inv.Nodes {
+		for _, adapter := range node.Adapters {
+			var links float64
+			for _, port := range adapter.Ports {
+				links += port.Limit
+			}
+			ceiling := adapter.PCIe.Limit()
+			degraded, throttles := ceiling < adapter.MaxPCIe.Limit(), ceiling < links
+			if ceiling == 0 || !degraded && !throttles {
+				continue
+			}
+			finding := inventory.Finding{ID: "pcie-ceiling", Severity: inventory.Warning, Device: adapter.Name,
+				Message: fmt.Sprintf("PCIe runs at %s", adapter.PCIe),
+				Remedy:  "No knob will lift this: it is the most that the card's bus can carry."}
+			if degraded {
+				finding.ID = "pcie-degraded"
+				finding.Message += fmt.Sprintf(" although the card can do %s", adapter.MaxPCIe)
+				finding.Remedy = "No knob will lift this. Reseat the card or move it to a faster slot, and check the slot's settings in the firmware."
+			}
+			finding.Message += ", a ceiling of " + inventory.Gigabits(ceiling)
+			if throttles {
+				finding.Message += " under the " + inventory.Gigabits(links) + " of its links"
+			}
+			if degraded && throttles {
+				finding.Severity = inventory.Error
+			}
+			r.add(finding, node.Host)
+		}
+	}
+}
+
+// errorCounters leaves the counts to --json, so that nodes with the same trouble share a finding.
+func errorCounters(r *report, inv *inventory.Inventory) {
+	for p := range ports(inv.Nodes...) {
+		var names []string
+		for _, name := range slices.Sorted(maps.Keys(p.Errors)) {
+			if sysfs.Saturated(name, p.Errors[name]) {
+				name += " (full, so it hides new errors)"
+			}
+			names = append(names, name)
+		}
+		if len(names) > 0 {
+			r.add(inventory.Finding{ID: "port-errors", Severity: inventory.Warning, Device: p.name(),
+				Message: "error counters are above zero: " + strings.Join(names, ", "),
+				Remedy:  "They may be old. Clear them with perfquery -R, and if they rise again, replace the cable."}, p.node.Host)
+		}
+	}
+}
+
+func gidIndexes(r *report, inv *inventory.Inventory) {
+	for _, network := range networks.OfKind(inv, inventory.RDMA) {
+		r.addOdd(groupBy(inv.Nodes, func(i int) string {
+			if index := network.Ends[i].GIDIndex; index != nil {
+				return fmt.Sprint(*index)
+			}
+			return ""
+		}), inventory.Finding{ID: "gid-index-differs", Severity: inventory.Warning, Device: network.Name,
+			Message: "the RoCE v2 GID index differs",
+			Remedy:  "Leave UCX_IB_GID_INDEX and NCCL_IB_GID_INDEX unset, or set them on each node. One value for all would fail."})
+	}
+}
+
+// verbsDevices needs a live node, since a copied tree seldom has class/infiniband_verbs.
+func verbsDevices(r *report, inv *inventory.Inventory) {
+	for p := range ports(inv.Nodes...) {
+		if p.Active() && !p.adapter.Verbs && p.node.Kernel != "" {
+			r.add(inventory.Finding{ID: "no-verbs-device", Severity: inventory.Warning, Device: p.name(),
+				Message: "the port is active, but programs have no verbs device for it, so they can only use IP",
+				Remedy:  "Load the ib_uverbs module, and install rdma-core."}, p.node.Host)
+		}
+	}
+}
