@@ -45,9 +45,9 @@ func Survey(ctx context.Context, cluster *runners.Cluster, devices []string) (*i
 		for n, nic := range node.Interfaces {
 			node.Interfaces[n].HostName = slices.ContainsFunc(named, nic.Has)
 		}
-		// The lab's nodes run on one kernel, whatever boot ID they show to MPI.
+		// The lab's nodes run on one kernel, whatever boot ID they show to MPI, and its adapters are not theirs.
 		if cluster.Runner() == "lab" {
-			node.Boot = replies[0].Node.Boot
+			node.Boot, node.Adapters = replies[0].Node.Boot, []inventory.Adapter{}
 		}
 		inv.Nodes = append(inv.Nodes, node)
 	}

@@ -42,6 +42,8 @@ type End struct {
 	Address   netip.Addr `json:"address,omitzero"`
 	Adapter   string     `json:"adapter,omitempty"`
 	Port      int        `json:"port,omitempty"`
+	// Transport is set on an RDMA network.
+	Transport Transport `json:"transport,omitempty"`
 	// GIDIndex is this node's own RoCE v2 index, and nil on InfiniBand.
 	GIDIndex *int `json:"gid_index,omitempty"`
 }

@@ -56,7 +56,7 @@ func portStates(r *report, inv *inventory.Inventory) {
 		case cutOff || activeSomewhere[p.name()] || p.State != "DOWN":
 			finding.Severity = inventory.Error
 			// A tuned Ethernet would be no answer to someone who has InfiniBand. --devices overrides this.
-			finding.Blocks = cutOff && !inv.ByHand
+			finding.Blocks = cutOff && !inv.ByHand && !inv.OneStack()
 		default:
 			finding.Severity = inventory.Info
 			finding.Remedy = "Nothing, if the port is spare. " + finding.Remedy

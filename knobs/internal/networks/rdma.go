@@ -99,7 +99,7 @@ func sharedPort(ports []port) bool {
 func rdmaNetwork(nodes []inventory.Node, ports []port, over *inventory.Network) inventory.Network {
 	network := inventory.Network{Name: ports[0].name(), Kind: inventory.RDMA, Limit: ports[0].Limit}
 	for i, p := range ports {
-		end := inventory.End{Host: nodes[i].Host, Adapter: p.adapter.Name, Port: p.Number, Interface: p.Interface}
+		end := inventory.End{Host: nodes[i].Host, Adapter: p.adapter.Name, Port: p.Number, Interface: p.Interface, Transport: p.Transport}
 		if over != nil {
 			network.Subnet, end.Interface, end.Address = over.Subnet, over.Ends[i].Interface, over.Ends[i].Address
 		}

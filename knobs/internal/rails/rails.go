@@ -38,15 +38,12 @@ func (f fabric) accepts(network inventory.Network) bool {
 func alike(a, b inventory.Network) bool {
 	management := a.Kind == inventory.Ethernet && (a.HostNames || b.HostNames)
 	sameClass := max(a.Limit, b.Limit) < 2*min(a.Limit, b.Limit) || a.Limit == b.Limit
-	return a.Kind == b.Kind && !management && sameClass && overEthernet(a) == overEthernet(b) && !sharePort(a, b)
+	return a.Kind == b.Kind && !management && sameClass && a.Ends[0].Transport == b.Ends[0].Transport && !sharePort(a, b)
 }
-
-func overEthernet(n inventory.Network) bool { return len(n.Ends) > 0 && n.Ends[0].GIDIndex != nil }
 
 // sharePort is true of a P_Key child and its parent, which are one rail.
 func sharePort(a, b inventory.Network) bool {
-	return len(a.Ends) > 0 && len(b.Ends) > 0 && a.Ends[0].Adapter != "" &&
-		a.Ends[0].Adapter == b.Ends[0].Adapter && a.Ends[0].Port == b.Ends[0].Port
+	return a.Ends[0].Adapter != "" && a.Ends[0].Adapter == b.Ends[0].Adapter && a.Ends[0].Port == b.Ends[0].Port
 }
 
 // Baseline names the host names' network, or where that is not among them, the first.
