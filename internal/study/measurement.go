@@ -43,6 +43,8 @@ type PhaseTime struct {
 	Engine string `json:"engine"`
 	// Composed says that the time was worked out from point-to-point times, not measured.
 	Composed bool `json:"composed,omitempty"`
+	// Latency is set for the pingpong pattern: half a round trip in seconds, averaged over the phase's sizes.
+	Latency float64 `json:"latency,omitempty"`
 	// Overlap is set for the overlap pattern: 1 is ideal, 0 none, negative when trying makes it worse.
 	Overlap *float64 `json:"overlap,omitempty"`
 }

@@ -1,0 +1,96 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"autotune/internal/input"
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/workloads/internal/step"
+)
+
+const (
+	// curveWindow is the time for each figure of a curve.
+	curveWindow = 20 * time.Millisecond
+	// inFlight is how many messages a stream sends for each acknowledgement, as in osu_bw.
+	inFlight = 64
+)
+
+var curveSizes = []int{8, 128, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20}
+
+// Curves measures latency and bandwidth against message size, on each fabric and number of rails, with
+// the other knobs at their defaults. Bandwidth is that of all the ranks of one pair of nodes. A curve
+// that cannot be measured is left out, and Notes then says why.
+func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
+	run := step.Run{Window: 2 * curveWindow * time.Duration(len(curveSizes))}
+	// A curve has many phases and sizes, so the pace of the trials says little about it.
+	run.Deadline = 3 * b.pace.deadline(run.Window)
+	for _, size := range curveSizes {
+		run.Phases = append(run.Phases,
+			step.Phase{Name: "latency " + input.FormatSize(size), Kind: step.Messages, Pattern: step.PingPong, Sizes: []int{size}, Count: 1},
+			step.Phase{Name: "bandwidth " + input.FormatSize(size), Kind: step.Messages, Pattern: step.Stream, Sizes: []int{size}, Count: inFlight})
+	}
+	var curves []study.Curve
+	for _, config := range b.curveConfigs() {
+		run.Config = config
+		rails := b.rails(config)
+		measure := b.runMessages
+		if b.engine == nil {
+			measure = func(ctx context.Context, run step.Run) (step.Result, error) { return b.tcp.RunOn(ctx, rails, run) }
+		}
+		curve := study.Curve{Fabric: string(config[space.Fabric]), Rails: len(rails)}
+		result, err := measure(ctx, run)
+		if fault, ok := errors.AsType[*study.Fault](err); ok && ctx.Err() == nil {
+			b.notes = append(b.notes, fmt.Sprintf("There is no curve for %s with rails=%d: %s", curve.Fabric, curve.Rails, fault.Cause))
+			continue
+		} else if err != nil {
+			return curves, err
+		}
+		for _, rail := range rails {
+			curve.Limit += rail.Limit
+		}
+		for i, size := range curveSizes {
+			curve.Points = append(curve.Points, study.CurvePoint{
+				Bytes: size, Latency: result.Phases[2*i].Seconds / 2,
+				Bandwidth: float64(b.streamsPerNode()*inFlight*size) / result.Phases[2*i+1].Seconds,
+			})
+		}
+		curves = append(curves, curve)
+	}
+	return curves, nil
+}
+
+// On a single node, each rank counts as a node.
+func (b *Bench) streamsPerNode() int {
+	if len(b.options.Inventory.Nodes) == 1 {
+		return 1
+	}
+	return b.options.Request.PPN
+}
+
+// curveConfigs has a resolved configuration for each fabric and number of rails.
+func (b *Bench) curveConfigs() []space.Config {
+	if b.engine == nil {
+		return []space.Config{{space.Fabric: space.Value(b.storage.Name)}}
+	}
+	knobs := b.engine.Offer().Knobs
+	fabric, _ := knobs.Find(space.Fabric)
+	counts := []space.Value{"1"}
+	if rails, found := knobs.Find(space.Rails); found {
+		counts = rails.Values
+	}
+	var configs []space.Config
+	for _, value := range fabric.Values {
+		widest := 0
+		for _, count := range counts {
+			config := knobs.Resolve(space.Config{space.Fabric: value, space.Rails: count})
+			if width := len(b.rails(config)); width > widest {
+				configs, widest = append(configs, config), width
+			}
+		}
+	}
+	return configs
+}

@@ -1,0 +1,145 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/knobs"
+	"autotune/runners"
+	"autotune/workloads/internal/step"
+	"autotune/workloads/internal/tcp"
+)
+
+// maxPPN is far above any node's number of cores.
+const maxPPN = 1024
+
+// Options says what to measure, and where.
+type Options struct {
+	Cluster   *runners.Cluster
+	Inventory *inventory.Inventory
+	Workloads []Workload
+	// Request gives the engine, the ranks per node, and how to launch and build for MPI.
+	Request study.Request
+	// Notify, if set, is told which engine was chosen and why.
+	Notify func(string)
+}
+
+// Register makes an agent take part in measurements.
+func Register(agent *runners.Agent) {
+	tcp.Register(agent)
+}
+
+// Open chooses an engine, and makes it ready to run the workloads.
+func Open(ctx context.Context, options Options) (*Bench, error) {
+	if options.Notify == nil {
+		options.Notify = func(string) {}
+	}
+	if ppn := options.Request.PPN; ppn < 0 || ppn > maxPPN {
+		return nil, usage.Errorf("--ppn %d is outside the limits of 1 to %d; give the ranks that your job runs on each node", ppn, maxPPN)
+	}
+	options.Request.PPN = max(1, options.Request.PPN)
+	choices, err := engineChoices(options.Request)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bench{options: options, engineName: tcp.Name}
+	b.tcp = tcp.Runner{Cluster: options.Cluster, Inventory: options.Inventory, PPN: options.Request.PPN}
+	if err := b.sortPhases(); err != nil {
+		return nil, err
+	}
+	if len(b.messages) == 0 {
+		options.Notify("Engine: tcp, since there are only io phases; no MPI is launched.")
+		return b, nil
+	}
+
+	var passedOver []string
+	for i, choice := range choices {
+		b.engine, err = choice.open(ctx, b)
+		switch {
+		case err == nil:
+			b.engineName = choice.name
+			b.announce(passedOver)
+			return b, nil
+		case i == len(choices)-1 || ctx.Err() != nil || errors.Is(err, runners.ErrNodeLost):
+			return nil, err
+		}
+		passedOver = append(passedOver, fmt.Sprintf("Not %s: %s.", choice.name, strings.TrimSuffix(err.Error(), ".")))
+	}
+	return nil, err
+}
+
+func (b *Bench) announce(passedOver []string) {
+	text := strings.Join(append([]string{"Engine: " + b.engineName + "."}, passedOver...), " ")
+	b.options.Notify(text)
+	if b.engineName == tcp.Name && slices.ContainsFunc(b.options.Inventory.Networks, isRDMA) {
+		b.notes = append(b.notes, "The nodes have RDMA, but only TCP was measured. "+text)
+	}
+}
+
+func isRDMA(network inventory.Network) bool { return network.Kind == inventory.RDMA }
+
+type engineChoice struct {
+	name string
+	open func(context.Context, *Bench) (step.Engine, error)
+}
+
+// engineChoices lists the engines to try, best first.
+func engineChoices(request study.Request) ([]engineChoice, error) {
+	all := []engineChoice{
+		{tcp.Name, func(_ context.Context, b *Bench) (step.Engine, error) { return tcp.Open(b.tcp) }},
+	}
+	asked, names := strings.ToLower(request.Engine), []string{"auto"}
+	if asked == "" || asked == "auto" {
+		return all, nil
+	}
+	for i, choice := range all {
+		if names = append(names, choice.name); choice.name == asked {
+			return all[i : i+1], nil
+		}
+	}
+	return nil, usage.Errorf("unknown --engine %q; %s", request.Engine, usage.Suggest(asked, names))
+}
+
+// sortPhases splits the workloads' phases by kind, and finds the network for io.
+func (b *Bench) sortPhases() error {
+	if len(b.options.Workloads) == 0 {
+		return usage.Errorf("no workload was given; name one with --workload: %s", strings.Join(Builtins(), ", "))
+	}
+	if _, err := knobs.NewFabrics(b.options.Inventory); err != nil {
+		return err
+	}
+	var whyNoStorage string
+	b.storage, whyNoStorage = knobs.StorageNetwork(b.options.Inventory)
+	for i, w := range b.options.Workloads {
+		if slices.ContainsFunc(b.options.Workloads[:i], func(other Workload) bool { return other.Name == w.Name }) {
+			return usage.Errorf("two workloads are called %q; leave one out, or give it another name in its file", w.Name)
+		}
+		before := len(b.messages) + len(b.io)
+		for _, phase := range w.Phases {
+			switch {
+			case phase.Kind != step.IO:
+				b.messages = append(b.messages, phase)
+			case whyNoStorage == "":
+				b.io = append(b.io, phase)
+			default:
+				b.notes = append(b.notes, fmt.Sprintf("The io phase %q of %s is left out: %s.", phase.Name, w.Name, whyNoStorage))
+			}
+		}
+		if len(b.messages)+len(b.io) == before {
+			return fmt.Errorf("workload %s has only io phases, which cannot be measured here: %s; choose one with messages", w.Name, whyNoStorage)
+		}
+	}
+	switch {
+	case len(b.messages) == 0:
+		b.notes = append(b.notes, fmt.Sprintf("There are only io phases, which are TCP on %s. No job knob moves them: only node settings (--scope node) can.", b.storage.Name))
+	case len(b.io) > 0:
+		b.notes = append(b.notes, fmt.Sprintf("The io phases are TCP on %s, whatever the job knobs say.", b.storage.Name))
+	}
+	return nil
+}

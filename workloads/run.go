@@ -1,0 +1,148 @@
+package workloads
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/workloads/internal/step"
+)
+
+// A normal run times its phases for about this long, or for phaseWindow each if they are many.
+const (
+	runWindow   = 240 * time.Millisecond
+	phaseWindow = 30 * time.Millisecond
+)
+
+// Run measures one step of the workloads under a resolved configuration. extra holds more variables for
+// the ranks. An effort of 1 is a normal measurement. Unless limit is zero, a run whose cost is sure to be
+// above it may be cut short. A run that failed, hung or was void is a Measurement, not an error.
+func (b *Bench) Run(ctx context.Context, config space.Config, extra []study.Variable, effort float64, limit time.Duration) (study.Measurement, error) {
+	phases := time.Duration(len(b.messages) + len(b.io))
+	share := time.Duration(cmp.Or(effort, 1) * float64(max(runWindow/phases, phaseWindow)))
+	if len(b.options.Workloads) > 1 { // part of a geometric mean bounds nothing
+		limit = 0
+	}
+	run := step.Run{Config: config, Extra: extra, Deadline: b.pace.deadline(share * phases), CutAbove: limit}
+	began := time.Now()
+	result, err := b.runPhases(ctx, run, share)
+	if fault, ok := errors.AsType[*study.Fault](err); ok {
+		return study.Measurement{Status: fault.Status, Cause: fault.Cause}, ctx.Err()
+	} else if err != nil {
+		return study.Measurement{}, err
+	}
+	if result.Cut {
+		bound := total(result.Phases)
+		return study.Measurement{
+			Status: study.Cut, Cost: bound, Proof: result.Proof,
+			Cause: fmt.Sprintf("stopped early, since a step takes at least %.3g ms", 1000*bound),
+		}, nil
+	}
+	b.pace.longest = max(b.pace.longest, time.Since(began))
+	return b.measurement(result), nil
+}
+
+// runPhases runs the message phases and then the io phases, giving each its share of time.
+func (b *Bench) runPhases(ctx context.Context, run step.Run, share time.Duration) (all step.Result, err error) {
+	if len(b.messages) > 0 {
+		run.Phases, run.Window = b.messages, share*time.Duration(len(b.messages))
+		if all, err = b.runMessages(ctx, run); err != nil {
+			return all, err
+		}
+	}
+	if len(b.io) == 0 || all.Cut {
+		return all, nil
+	}
+	if run.CutAbove > 0 {
+		if run.CutAbove -= time.Duration(total(all.Phases) * float64(time.Second)); run.CutAbove <= 0 {
+			all.Cut = true
+			return all, nil
+		}
+	}
+	run.Phases, run.Window = b.io, share*time.Duration(len(b.io))
+	io, err := b.tcp.RunOn(ctx, []inventory.Network{b.storage}, run)
+	return step.Result{
+		Phases: append(all.Phases, io.Phases...), Cut: io.Cut,
+		Proof: strings.TrimPrefix(all.Proof+"; io: "+io.Proof, "; "),
+	}, err
+}
+
+// runMessages runs the engine, and lets no impossible time pass for a result.
+func (b *Bench) runMessages(ctx context.Context, run step.Run) (step.Result, error) {
+	result, err := b.engine.Run(ctx, run)
+	if err != nil {
+		return result, err
+	}
+	if !result.Cut && len(result.Phases) != len(run.Phases) {
+		return result, study.Faultf(study.Failed, "the %s engine timed %d of %d phases", b.engineName, len(result.Phases), len(run.Phases))
+	}
+	for i, timed := range result.Phases {
+		// An exchange can be hidden entirely.
+		hidden := timed.Seconds == 0 && run.Phases[i].Pattern == step.Overlap
+		if possible := timed.Seconds > 0 && !math.IsInf(timed.Seconds, 0); !possible && !hidden {
+			return result, study.Faultf(study.Void, "the %s engine gave phase %q a time of %g s", b.engineName, timed.Name, timed.Seconds)
+		}
+	}
+	return result, nil
+}
+
+// measurement puts the times back in the workloads' own order, and works out the cost.
+func (b *Bench) measurement(result step.Result) study.Measurement {
+	m := study.Measurement{Status: study.Done, Proof: result.Proof}
+	ran := slices.Concat(b.messages, b.io)
+	for _, w := range b.options.Workloads {
+		for _, phase := range w.Phases {
+			i := slices.IndexFunc(ran, func(p step.Phase) bool { return p.Workload == phase.Workload && p.Name == phase.Name })
+			if i < 0 {
+				continue
+			}
+			timed := result.Phases[i]
+			if phase.Pattern == step.PingPong {
+				timed.Latency = timed.Seconds / float64(2*phase.Count*len(phase.Sizes))
+			}
+			m.Phases = append(m.Phases, timed)
+		}
+	}
+	m.Cost = cost(m.Phases)
+	return m
+}
+
+// cost is the geometric mean of the workloads' times, so that each counts alike. A workload's phases lie together.
+func cost(phases []study.PhaseTime) float64 {
+	var steps []float64
+	for i, phase := range phases {
+		if i == 0 || phase.Workload != phases[i-1].Workload {
+			steps = append(steps, 1e-12) // a step that was all hidden still has a logarithm
+		}
+		steps[len(steps)-1] += phase.Seconds
+	}
+	return stat.GeometricMean(steps, nil)
+}
+
+func total(phases []study.PhaseTime) (seconds float64) {
+	for _, phase := range phases {
+		seconds += phase.Seconds
+	}
+	return seconds
+}
+
+// pace learns how long runs take here, so that a hang costs seconds and a slow launcher is not taken for one.
+type pace struct{ longest time.Duration }
+
+func (p pace) deadline(window time.Duration) time.Duration {
+	const first, least, slack = 2 * time.Minute, 8 * time.Second, 10
+	if p.longest == 0 {
+		return first + 2*window
+	}
+	return max(least, slack*p.longest) + 2*window
+}
