@@ -1,12 +1,16 @@
 package results
 
 import (
+	"bytes"
 	"io"
+	"path/filepath"
 
 	"autotune/internal/study"
 	"autotune/results/internal/digest"
 	"autotune/results/internal/doc"
 	"autotune/results/internal/envfile"
+	"autotune/results/internal/report"
+	"autotune/results/internal/store"
 )
 
 // WriteSummary writes the closing summary of a study that is kept in dir.
@@ -26,4 +30,52 @@ func EnvFormats() []string { return envfile.Formats() }
 // WriteEnv writes a study's job settings. The file sets nothing unless the verdict is improved.
 func WriteEnv(w io.Writer, s *study.Study, dir, format string) error {
 	return envfile.Write(w, digest.Digest{Study: s, Dir: dir}, format)
+}
+
+// ReportFormats lists the formats of WriteReport.
+func ReportFormats() []string { return report.Formats() }
+
+// WriteReport writes all that a study shows.
+func WriteReport(w io.Writer, s *study.Study, dir, format string) error {
+	return report.Write(w, digest.Digest{Study: s, Dir: dir}, format)
+}
+
+// SaveReport rewrites report.html in the study's folder, and returns its path even if that fails.
+func SaveReport(s *study.Study, dir string) (path string, err error) {
+	var page bytes.Buffer
+	folder := filepath.Join(dir, s.Name)
+	if err = WriteReport(&page, s, dir, "html"); err == nil {
+		err = store.PutFile(folder, store.ReportFile, page.Bytes())
+	}
+	return filepath.Join(folder, store.ReportFile), err
+}
+
+// WriteList writes a line for each study in dir, oldest first, or one JSON object.
+// A study that cannot be read is listed with the reason.
+func WriteList(w io.Writer, dir string, asJSON bool) error {
+	entries, err := store.List(dir)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return digest.WriteJSON(w, digest.NewListRecord(dir, entries))
+	}
+	return doc.ScreenOf(w).Write(w, digest.Listing(dir, entries))
+}
+
+// WriteComparison sets two studies side by side, and says what else differed. a and b are as for Read.
+func WriteComparison(w io.Writer, dir, a, b string, asJSON bool) error {
+	var sides [2]digest.Digest
+	for i, name := range []string{a, b} {
+		s, found, err := Find(dir, name)
+		if err != nil {
+			return err
+		}
+		sides[i] = digest.Digest{Study: s, Dir: found}
+	}
+	comparison := digest.Comparison{A: sides[0], B: sides[1]}
+	if asJSON {
+		return digest.WriteJSON(w, comparison.Record())
+	}
+	return doc.ScreenOf(w).Write(w, comparison.Sections()...)
 }

@@ -48,21 +48,18 @@ func Open(dir, name string) (*Store, error) {
 
 // Read returns a study with its trials. name is a study in dir, a path to a study's folder, or empty for the latest.
 func Read(dir, name string) (*study.Study, error) {
-	folder, err := store.Locate(dir, name)
-	if err != nil {
-		return nil, err
-	}
-	return store.Read(folder)
+	s, _, err := Find(dir, name)
+	return s, err
 }
 
-// Locate returns the results folder and the name of the study that Read would read.
-// The folder is not dir where name is a path.
-func Locate(dir, name string) (foundDir, foundName string, err error) {
+// Find is Read that also returns the results folder that holds the study, which is not dir where name is a path.
+func Find(dir, name string) (s *study.Study, foundDir string, err error) {
 	folder, err := store.Locate(dir, name)
 	if err != nil {
-		return "", "", err
+		return nil, "", err
 	}
-	return filepath.Dir(folder), filepath.Base(folder), nil
+	s, err = store.Read(folder)
+	return s, filepath.Dir(folder), err
 }
 
 // List returns the studies in dir that can be read, oldest first and without their trials.
@@ -101,7 +98,11 @@ func (s *Store) Save() error {
 	if err := s.writer.PutRecord(s.study); err != nil {
 		return err
 	}
-	return saveEnv(s.writer.Folder, s.study)
+	if err := saveEnv(s.writer.Folder, s.study); err != nil {
+		return err
+	}
+	_, err := SaveReport(s.study, s.Dir())
+	return err
 }
 
 // Close lets another process open the study. It does not save.

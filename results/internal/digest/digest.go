@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 )
@@ -60,7 +61,7 @@ func (d Digest) Where() string {
 	if d.Site.Lab {
 		nodes = count(len(d.Site.Hosts), "lab node")
 	}
-	parts := []string{fmt.Sprintf("%s (%s)", nodes, foldHosts(d.Site.Hosts))}
+	parts := []string{fmt.Sprintf("%s (%s)", nodes, hostlist.Fold(d.Site.Hosts))}
 	if d.Site.PPN > 0 {
 		parts = append(parts, count(d.Site.PPN, "rank")+" a node")
 	}
@@ -98,5 +99,3 @@ func (d Digest) Heading() doc.Section {
 func (d Digest) Remarks() doc.Section {
 	return doc.Section{Title: "Notes", Text: d.Notes}
 }
-
-func foldHosts(hosts []string) string { return strings.Join(hosts, ",") }

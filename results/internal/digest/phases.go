@@ -149,13 +149,7 @@ func (d Digest) Quantity() string {
 }
 
 // MedianCost returns zero for no trials.
-func MedianCost(trials []study.Trial) float64 {
-	costs := make([]float64, len(trials))
-	for i, trial := range trials {
-		costs[i] = trial.Cost
-	}
-	return Median(costs)
-}
+func MedianCost(trials []study.Trial) float64 { return Median(costs(trials)) }
 
 // Phases shows where the time went, before and after. A command has one row, its cost.
 func (d Digest) Phases() doc.Section {

@@ -2,7 +2,10 @@ package digest
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"regexp"
+	"strings"
 	"time"
 
 	"autotune/internal/space"
@@ -72,12 +75,8 @@ func (d Digest) Brief() Brief {
 
 // Record adds to Brief what the summary shows.
 func (d Digest) Record() Record {
-	statuses := map[study.Status]int{}
-	for _, trial := range d.Trials {
-		statuses[trial.Status]++
-	}
 	return Record{
-		Brief: d.Brief(), Evidence: List(d.Conclusion.Evidence), Advice: d.Conclusion.Advice, Statuses: statuses,
+		Brief: d.Brief(), Evidence: List(d.Conclusion.Evidence), Advice: d.Conclusion.Advice, Statuses: d.Statuses(),
 		Changes: d.Changed(), Effects: List(d.Conclusion.Effects), Phases: d.PhaseTimes(),
 		Curves: d.Curves, Scaling: d.Scales(), Notes: d.Caveats(), Next: d.Next().Steps,
 	}
@@ -99,10 +98,20 @@ func (d Digest) Caveats() []string {
 // List makes JSON spell a nil slice as [], not null.
 func List[T any](items []T) []T { return append([]T{}, items...) }
 
-// WriteJSON writes a value, indented.
+// rawControl matches the control characters that encoding/json leaves as they are.
+var rawControl = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+// WriteJSON writes a value, indented, and safe to show on a terminal.
 func WriteJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, rawControl.ReplaceAllStringFunc(text.String(), func(control string) string {
+		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
+	}))
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/results/internal/doc"
 )
@@ -36,28 +37,18 @@ func (d Digest) byNode(answer func(inventory.Node) string) string {
 			if a == "" {
 				answers[i] = "none"
 			}
-			answers[i] += " on " + foldHosts(hosts[a])
+			answers[i] += " on " + hostlist.Fold(hosts[a])
 		}
 	}
 	return strings.Join(answers, "; ")
 }
 
-// Hardware gives the kernels and adapters that the result holds for.
-func (d Digest) Hardware() []Fact {
-	return known(
-		Fact{"kernel", d.byNode(func(n inventory.Node) string { return n.Kernel })},
-		Fact{"adapters", d.byNode(func(n inventory.Node) string {
-			var adapters []string
-			for _, a := range n.Adapters {
-				description := strings.TrimSpace(a.Name + " " + a.Model)
-				if a.Firmware != "" {
-					description += " (firmware " + a.Firmware + ")"
-				}
-				adapters = append(adapters, description)
-			}
-			return strings.Join(adapters, ", ")
-		})},
-	)
+// Hardware gives the processors, adapters and kernels that the result holds for.
+func (d Digest) Hardware() (facts []Fact) {
+	for _, trait := range inventory.Traits() {
+		facts = append(facts, Fact{trait.Name, d.byNode(trait.Of)})
+	}
+	return known(facts...)
 }
 
 func (d Digest) networks() (facts []Fact) {
@@ -95,9 +86,8 @@ func (d Digest) Facts() []Fact {
 			{"objective", strings.TrimSpace(string(d.Objective) + " " + d.Request.Command.Metric)},
 			{"engine", d.Engine},
 			{"lab", lab},
-			{"nodes", foldHosts(d.Site.Hosts)},
+			{"nodes", hostlist.Fold(d.Site.Hosts)},
 			{"ranks per node", orMissing(float64(d.Site.PPN), func(n float64) string { return fmt.Sprint(n) })},
-			{"CPUs per node", d.byNode(func(n inventory.Node) string { return strconv.Itoa(n.CPUs) })},
 			{"runner", d.Site.Runner},
 			{"MPI", LibraryName(d.Site.MPI)},
 			{"launcher", CommandLine(d.Site.MPI.Launcher...)},
@@ -122,7 +112,7 @@ func (d Digest) Nodes() doc.Section {
 func (d Digest) Health() doc.Section {
 	section := doc.Section{Title: "Health findings", Table: doc.NewTable(doc.Words("severity"), doc.Words("where"), doc.Words("finding"), doc.Words("remedy"))}
 	for _, f := range d.Findings {
-		section.Table.Add(string(f.Severity), strings.TrimSpace(foldHosts(f.Nodes)+" "+f.Device), f.Message, f.Remedy)
+		section.Table.Add(string(f.Severity), strings.TrimSpace(hostlist.Fold(f.Nodes)+" "+f.Device), f.Message, f.Remedy)
 	}
 	if section.Empty() {
 		section.Text = []string{"None."}

@@ -58,7 +58,12 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 	if err := formats[i].write(f); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, f.text.String())
+	text := f.text.String()
+	// A file needs each value byte for byte, whereas a terminal would obey its control characters.
+	if doc.ScreenOf(w).Width > 0 {
+		text = strings.Join(doc.Lines(text), "\n") + "\n"
+	}
+	_, err := io.WriteString(w, text)
 	return err
 }
 

@@ -1,0 +1,199 @@
+package digest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/study"
+	"autotune/results/internal/doc"
+)
+
+// Comparison sets two studies side by side.
+type Comparison struct {
+	A, B Digest
+}
+
+// Difference is something other than the result in which two studies differ.
+type Difference struct {
+	What string `json:"what"`
+	A    string `json:"a"`
+	B    string `json:"b"`
+}
+
+// Measure is one figure of both studies. Zero means not measured.
+type Measure struct {
+	What string  `json:"what"`
+	A    float64 `json:"a,omitempty"`
+	B    float64 `json:"b,omitempty"`
+	// Ratio is above 1 where B is the better.
+	Ratio float64 `json:"ratio,omitempty"`
+	spell func(float64) string
+}
+
+// pair lines up the facts of two studies by name.
+func pair(a, b []Fact) (pairs []Difference) {
+	for _, fact := range a {
+		pairs = append(pairs, Difference{What: fact.Name, A: fact.Value})
+	}
+	for _, fact := range b {
+		if i := slices.IndexFunc(pairs, func(p Difference) bool { return p.What == fact.Name }); i >= 0 {
+			pairs[i].B = fact.Value
+		} else {
+			pairs = append(pairs, Difference{What: fact.Name, B: fact.Value})
+		}
+	}
+	return pairs
+}
+
+// Differences lists what differed beside the results: work, nodes, software, and starting values.
+func (c Comparison) Differences() []Difference {
+	pairs := pair(c.A.circumstances(), c.B.circumstances())
+	for _, a := range c.A.Offer.Knobs {
+		if b, found := c.B.Offer.Knobs.Find(a.Name); found {
+			pairs = append(pairs, Difference{"current " + string(a.Name), string(a.Default), string(b.Default)})
+		}
+	}
+	return List(slices.DeleteFunc(pairs, func(p Difference) bool { return p.A == p.B }))
+}
+
+func (d Digest) circumstances() []Fact {
+	facts := d.Facts()
+	for _, file := range d.Request.Files {
+		facts = append(facts, Fact{"text of " + file.Path, fmt.Sprintf("%.4x", sha256.Sum256([]byte(file.Text)))})
+	}
+	var names, findings []string
+	for _, knob := range d.Offer.Knobs {
+		names = append(names, string(knob.Name))
+	}
+	for _, finding := range d.Findings {
+		findings = append(findings, strings.TrimSpace(finding.ID+" "+finding.Device))
+	}
+	return append(facts, Fact{"knobs", strings.Join(names, ", ")}, Fact{"health findings", strings.Join(findings, ", ")})
+}
+
+// sameWork reports whether the studies' costs measure the same thing.
+func (c Comparison) sameWork() bool {
+	a, b := c.A.Request.Command, c.B.Request.Command
+	return c.A.Subject() == c.B.Subject() && c.A.Objective == c.B.Objective && a.Metric == b.Metric && a.Maximize == b.Maximize
+}
+
+// figure is one study's side of a Measure.
+type figure struct {
+	what         string
+	value        float64
+	spell        func(float64) string
+	higherBetter bool
+	// ofWork says that the figure depends on what was tuned, and not only on the fabric.
+	ofWork bool
+}
+
+func (d Digest) figures() []figure {
+	before, after := d.Sides()
+	maximize := d.Request.Command.Maximize
+	figures := []figure{
+		{d.Quantity() + ", current", d.Reading(MedianCost(before)), d.Spell, maximize, true},
+		{d.Quantity() + ", tuned", d.Reading(MedianCost(after)), d.Spell, maximize, true},
+	}
+	for _, p := range d.PhaseTimes() {
+		figures = append(figures, figure{d.Label(p) + ", current", p.Before, Seconds, false, true}, figure{d.Label(p) + ", tuned", p.After, Seconds, false, true})
+	}
+	for _, curve := range d.Curves {
+		if len(curve.Points) > 0 {
+			latency, bandwidth := extremes(curve)
+			name := curve.Fabric + ", " + count(curve.Rails, "rail")
+			figures = append(figures, figure{name + ", latency", latency, Seconds, false, false}, figure{name + ", bandwidth", bandwidth, Rate, true, false})
+		}
+	}
+	return slices.DeleteFunc(figures, func(f figure) bool { return f.value == 0 })
+}
+
+// Measures lines up the costs, phases and rail figures.
+func (c Comparison) Measures() []Measure {
+	measures := []Measure{}
+	for _, f := range c.A.figures() {
+		measures = append(measures, Measure{What: f.what, A: f.value, spell: f.spell})
+	}
+	for _, f := range c.B.figures() {
+		i := slices.IndexFunc(measures, func(m Measure) bool { return m.What == f.what && m.B == 0 })
+		if i < 0 {
+			measures = append(measures, Measure{What: f.what, B: f.value, spell: f.spell})
+			continue
+		}
+		m := &measures[i]
+		m.B = f.value
+		switch {
+		case f.ofWork && !c.sameWork():
+		case f.higherBetter:
+			m.Ratio = m.B / m.A
+		default:
+			m.Ratio = m.A / m.B
+		}
+	}
+	return measures
+}
+
+func (d Digest) outcome() []Fact {
+	facts := []Fact{{"study", d.Name}, {"verdict", d.State()}, {"speed-up", d.SpeedupInBrief()}, {"trials", fmt.Sprint(len(d.Trials))}}
+	if d.Verdict() != study.Keep {
+		for _, change := range d.Changed() {
+			facts = append(facts, Fact{"best " + string(change.Knob), string(change.To)})
+		}
+	}
+	return facts
+}
+
+func (c Comparison) caveats() []string {
+	caveats := []string{"The studies ran at different times, not interleaved, so a small difference between them may be noise."}
+	if !c.sameWork() {
+		caveats = append(caveats, "They measured different work, so their costs are not compared.")
+	}
+	caveats = append(caveats, slices.Compact([]string{c.A.Scope(), c.B.Scope()})...)
+	for _, d := range []Digest{c.A, c.B} {
+		if d.Site.Lab {
+			caveats = append(caveats, d.Name+": "+LabLabel)
+		}
+		for _, note := range d.Notes {
+			caveats = append(caveats, d.Name+": "+note)
+		}
+	}
+	return caveats
+}
+
+func sideBySide(title string, pairs []Difference) doc.Section {
+	section := doc.Section{Title: title, Table: doc.NewTable(doc.Words(""), doc.Words("A"), doc.Words("B"))}
+	for _, p := range pairs {
+		section.Table.Add(p.What, cmp.Or(p.A, missing), cmp.Or(p.B, missing))
+	}
+	return section
+}
+
+// Sections lays the comparison out.
+func (c Comparison) Sections() []doc.Section {
+	figures := doc.Section{Title: "Medians", Table: doc.NewTable(doc.Words(""), doc.Figures("A"), doc.Figures("B"), doc.Figures("B's speed-up"))}
+	for _, m := range c.Measures() {
+		figures.Table.Add(m.What, orMissing(m.A, m.spell), orMissing(m.B, m.spell), orMissing(m.Ratio, times))
+	}
+	differences := sideBySide("What else differed", c.Differences())
+	if differences.Empty() {
+		differences.Text = []string{"Nothing that autotune records."}
+	}
+	return Filled(sideBySide("Results", pair(c.A.outcome(), c.B.outcome())), figures, differences, doc.Section{Title: "Notes", Text: c.caveats()})
+}
+
+// ComparisonRecord is the JSON of `compare`.
+type ComparisonRecord struct {
+	Format      int          `json:"format"`
+	A           Record       `json:"a"`
+	B           Record       `json:"b"`
+	Measures    []Measure    `json:"measures"`
+	Differences []Difference `json:"differences"`
+	Notes       []string     `json:"notes"`
+}
+
+// Record returns the comparison for JSON.
+func (c Comparison) Record() ComparisonRecord {
+	return ComparisonRecord{JSONFormat, c.A.Record(), c.B.Record(), c.Measures(), c.Differences(), c.caveats()}
+}

@@ -1,0 +1,169 @@
+// Package report writes a whole study for others to read: as one HTML page, Markdown, CSV or JSON.
+package report
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results/internal/digest"
+	"autotune/results/internal/doc"
+)
+
+// Formats lists the names that Write takes.
+func Formats() []string { return []string{"html", "md", "csv", "json"} }
+
+// Write writes the report in one of Formats.
+func Write(w io.Writer, d digest.Digest, format string) error {
+	switch strings.ToLower(format) {
+	case "html":
+		return writeHTML(w, d)
+	case "md", "markdown":
+		return writeMarkdown(w, d)
+	case "csv":
+		return writeCSV(w, d)
+	case "json":
+		return writeJSON(w, d)
+	}
+	return usage.Errorf("unknown report format %q; %s", format, usage.Suggest(format, Formats()))
+}
+
+// topic is a section with what only the HTML page can show.
+type topic struct {
+	doc.Section
+	charts  []*chart
+	Figures []figure
+	Details []detail
+}
+
+// detail is verbatim text, folded away until asked for.
+type detail struct {
+	Summary, Text string
+}
+
+func verbatim(text string) string { return strings.Join(doc.Lines(text), "\n") }
+
+const mostCauses = 40
+
+// topics returns all that follows the first screen.
+func topics(d digest.Digest) []topic {
+	knobs := d.OtherKnobs()
+	knobs.Title = "Knobs"
+	return []topic{
+		{Section: d.Changes(), Details: jobSettings(d)},
+		{Section: d.Confirmation(), charts: []*chart{confirmationChart(d)}},
+		{Section: d.Phases(), charts: []*chart{phaseChart(d)}},
+		{Section: d.Rails(), charts: curveCharts(d)},
+		{Section: knobs, charts: knobCharts(d)},
+		{Section: d.Scaling(), charts: scalingCharts(d)},
+		{Section: d.Search(), charts: []*chart{searchChart(d)}},
+		{Section: d.FailureTable(mostCauses, 10, 300), Details: failureOutput(d)},
+		{Section: d.Health()},
+		{Section: d.LeftOut()},
+		{Section: d.Nodes()},
+	}
+}
+
+// jobSettings spells the variables out, since a report travels without its job.env.
+func jobSettings(d digest.Digest) []detail {
+	var lines []string
+	for _, v := range d.Exports() {
+		line := "export " + v.Name + "=" + digest.CommandLine(v.Value)
+		if v.Remove {
+			line = "unset " + v.Name
+		}
+		if v.Inferred {
+			line += "  # inferred, not measured"
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return []detail{{"The variables that job.env sets", verbatim(strings.Join(lines, "\n"))}}
+}
+
+func failureOutput(d digest.Digest) (details []detail) {
+	const mostCharacters = 4000
+	groups := d.Failures()
+	for _, group := range groups[:min(len(groups), mostCauses)] {
+		trial := group.Trials[0]
+		summary := fmt.Sprintf("Trial %d, %s, with %s", trial.Number, trial.Status, cmp.Or(digest.Clip(trial.Config.String(), 500), "the current settings"))
+		details = append(details, detail{summary, digest.Clip(verbatim(trial.Cause), mostCharacters)})
+	}
+	return details
+}
+
+//go:embed page.html
+var pageText string
+
+func writeHTML(w io.Writer, d digest.Digest) error {
+	page := struct {
+		Heading, Result doc.Section
+		Next, Remarks   topic
+		Topics          []topic
+	}{Heading: d.Heading(), Result: d.Result(), Next: topic{Section: d.Next()}, Remarks: topic{Section: d.Remarks()}}
+	for _, t := range topics(d) {
+		for _, c := range t.charts {
+			if c.series == 0 && c.err == nil {
+				continue
+			}
+			drawn, err := c.finish()
+			if err != nil {
+				return fmt.Errorf("cannot draw the report of %s: %w", d.Name, err)
+			}
+			t.Figures = append(t.Figures, drawn)
+		}
+		if !t.Empty() || len(t.Figures) > 0 {
+			page.Topics = append(page.Topics, t)
+		}
+	}
+	layout, err := template.New("page").Funcs(template.FuncMap{"line": doc.Line}).Parse(pageText)
+	if err != nil {
+		return err
+	}
+	var html bytes.Buffer
+	if err := layout.Execute(&html, page); err != nil {
+		return err
+	}
+	_, err = html.WriteTo(w)
+	return err
+}
+
+func writeMarkdown(w io.Writer, d digest.Digest) error {
+	sections := []doc.Section{d.Heading(), d.Result(), d.Next(), d.Remarks()}
+	for _, t := range topics(d) {
+		sections = append(sections, t.Section)
+	}
+	return doc.WriteMarkdown(w, digest.Filled(sections...)...)
+}
+
+func writeJSON(w io.Writer, d digest.Digest) error {
+	type whole struct {
+		digest.Record
+		Request      study.Request       `json:"request"`
+		Site         study.Site          `json:"site"`
+		Knobs        space.Space         `json:"knobs"`
+		LeftOut      []space.LeftOut     `json:"left_out"`
+		Variables    []study.Variable    `json:"variables"`
+		NodeSettings []study.NodeSetting `json:"node_settings"`
+		Findings     []inventory.Finding `json:"findings"`
+		Runs         []study.Trial       `json:"runs"`
+	}
+	out := whole{
+		Record: d.Record(), Request: d.Request, Site: d.Site, Knobs: digest.List(d.Offer.Knobs), LeftOut: digest.List(d.Offer.LeftOut),
+		Variables: digest.List(d.Exports()), NodeSettings: []study.NodeSetting{}, Findings: digest.List(d.Findings), Runs: digest.List(d.Trials),
+	}
+	if d.Verdict() == study.Improved {
+		out.NodeSettings = digest.List(d.NodeSettings)
+	}
+	return digest.WriteJSON(w, out)
+}
