@@ -114,9 +114,8 @@ func (p *Process) Stop(grace time.Duration) error {
 		}
 		return p.Why()
 	}
-	_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGTERM)
-	if !p.endsWithin(time.Second) {
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		_ = syscall.Kill(-p.cmd.Process.Pid, signal)
 		p.endsWithin(time.Second)
 	}
 	return fmt.Errorf("it did not end within %s", grace)
