@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"maps"
 	"slices"
 
 	"autotune/internal/inventory"
@@ -43,7 +44,30 @@ func (b *Bench) Offer() space.Offer {
 		const reason = "the workload has only io phases, which job knobs never move"
 		return space.Offer{LeftOut: []space.LeftOut{{Knob: space.Fabric, Reason: reason}, {Knob: space.Rails, Reason: reason}}}
 	}
-	return b.engine.Offer()
+	offer := b.engine.Offer()
+	// An overlap is reported for each way of waiting and making progress, so each must be tried alone.
+	if slices.ContainsFunc(b.messages, func(p step.Phase) bool { return p.Pattern == step.Overlap }) {
+		offer.Early = slices.Concat(eachAlone(offer.Knobs, "wait"), eachAlone(offer.Knobs, "progress"), offer.Early)
+	}
+	return offer
+}
+
+// eachAlone returns a configuration for each value of a knob, with no other change than it takes to make the knob active.
+func eachAlone(knobs space.Space, name space.Name) (configs []space.Config) {
+	knob, _ := knobs.Find(name)
+	base := space.Config{}
+	for _, condition := range knob.When {
+		if !slices.Contains(condition.Values, knobs.Resolve(base)[condition.Knob]) && len(condition.Values) > 0 {
+			base[condition.Knob] = condition.Values[0]
+		}
+	}
+	for _, value := range knob.Values {
+		config := maps.Clone(base)
+		if config[name] = value; len(knobs.Changes(config)) > 0 {
+			configs = append(configs, config)
+		}
+	}
+	return configs
 }
 
 // Variables spells a resolved configuration for a job's environment.

@@ -207,7 +207,7 @@ func TestCurvesCoverEachFabricAndRailCount(t *testing.T) {
 	var got []string
 	for _, curve := range curves {
 		got = append(got, fmt.Sprint(curve.Fabric, "x", curve.Rails))
-		if len(curve.Points) != len(curveSizes) || slices.ContainsFunc(curve.Points, func(p study.CurvePoint) bool { return p.Latency <= 0 || p.Bandwidth <= 0 }) {
+		if len(curve.Points) != 7 || slices.ContainsFunc(curve.Points, func(p study.CurvePoint) bool { return p.Latency <= 0 || p.Bandwidth <= 0 }) {
 			t.Errorf("bad curve: %+v", curve)
 		}
 		t.Log(curve)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"autotune/internal/input"
@@ -19,16 +20,22 @@ const (
 	inFlight = 64
 )
 
-var curveSizes = []int{8, 128, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20}
+func (b *Bench) curveSizes() []int {
+	if b.engineName == verbsEngine { // each figure takes a start of perftest
+		return []int{8, 8 << 10, 1 << 20}
+	}
+	return []int{8, 128, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20}
+}
 
 // Curves measures latency and bandwidth against message size, on each fabric and number of rails, with
 // the other knobs at their defaults. Bandwidth is that of all the ranks of one pair of nodes. A curve
 // that cannot be measured is left out, and Notes then says why.
 func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
-	run := step.Run{Window: 2 * curveWindow * time.Duration(len(curveSizes))}
+	sizes := b.curveSizes()
+	run := step.Run{Window: 2 * curveWindow * time.Duration(len(sizes))}
 	// A curve has many phases and sizes, so the pace of the trials says little about it.
 	run.Deadline = 3 * b.pace.deadline(run.Window)
-	for _, size := range curveSizes {
+	for _, size := range sizes {
 		run.Phases = append(run.Phases,
 			step.Phase{Name: "latency " + input.FormatSize(size), Kind: step.Messages, Pattern: step.PingPong, Sizes: []int{size}, Count: 1},
 			step.Phase{Name: "bandwidth " + input.FormatSize(size), Kind: step.Messages, Pattern: step.Stream, Sizes: []int{size}, Count: inFlight})
@@ -49,10 +56,13 @@ func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
 		} else if err != nil {
 			return curves, err
 		}
+		if slices.ContainsFunc(result.Phases, func(p study.PhaseTime) bool { return p.Composed }) {
+			b.notes = append(b.notes, fmt.Sprintf("On the curve for %s with rails=%d, some figures for large messages are composed from the times of their parts.", curve.Fabric, curve.Rails))
+		}
 		for _, rail := range rails {
 			curve.Limit += rail.Limit
 		}
-		for i, size := range curveSizes {
+		for i, size := range sizes {
 			curve.Points = append(curve.Points, study.CurvePoint{
 				Bytes: size, Latency: result.Phases[2*i].Seconds / 2,
 				Bandwidth: float64(b.streamsPerNode()*inFlight*size) / result.Phases[2*i+1].Seconds,
@@ -63,9 +73,9 @@ func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
 	return curves, nil
 }
 
-// On a single node, each rank counts as a node.
+// perftest runs one stream, and on a single node each rank counts as a node.
 func (b *Bench) streamsPerNode() int {
-	if len(b.options.Inventory.Nodes) == 1 {
+	if b.engineName == verbsEngine || len(b.options.Inventory.Nodes) == 1 {
 		return 1
 	}
 	return b.options.Request.PPN

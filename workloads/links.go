@@ -11,6 +11,7 @@ import (
 	"autotune/workloads/internal/links"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
+	"autotune/workloads/internal/verbs"
 )
 
 // thoroughness says how hard a link test looks at each network.
@@ -86,6 +87,8 @@ func testLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inv
 		switch {
 		case network.Kind != inventory.RDMA && !inv.OneStack():
 			test.Probe, test.Jitter = tcpProbe(cluster, network, how.window), 200e-6
+		case network.Kind == inventory.RDMA && verbs.Available(ctx, cluster) == nil:
+			test.Probe, test.Jitter = verbsProbe(cluster, network), 5e-6
 		default:
 			continue
 		}
@@ -97,6 +100,14 @@ func testLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inv
 		done(network, report)
 	}
 	return nil
+}
+
+func verbsProbe(cluster *runners.Cluster, network inventory.Network) func(context.Context, int, int) (links.Sample, error) {
+	const deadline = 20 * time.Second
+	return func(ctx context.Context, a, b int) (sample links.Sample, err error) {
+		sample.Latency, sample.Rate, err = verbs.Pair(ctx, cluster.Nodes()[a], cluster.Nodes()[b], network.Ends[a], network.Ends[b], deadline)
+		return sample, err
+	}
 }
 
 // tcpProbe sends both ways at once, so that the slower direction sets the rate.

@@ -14,7 +14,10 @@ import (
 	"autotune/runners"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
+	"autotune/workloads/internal/verbs"
 )
+
+const verbsEngine = "verbs"
 
 // maxPPN is far above any node's number of cores.
 const maxPPN = 1024
@@ -33,6 +36,7 @@ type Options struct {
 // Register makes an agent take part in measurements.
 func Register(agent *runners.Agent) {
 	tcp.Register(agent)
+	verbs.Register(agent)
 }
 
 // Open chooses an engine, and makes it ready to run the workloads.
@@ -69,6 +73,9 @@ func Open(ctx context.Context, options Options) (*Bench, error) {
 		case i == len(choices)-1 || ctx.Err() != nil || errors.Is(err, runners.ErrNodeLost):
 			return nil, err
 		}
+		if choice.name == verbsEngine && !slices.ContainsFunc(options.Inventory.Networks, isRDMA) {
+			err = errors.New("the nodes share no RDMA network") // nothing is wrong, so it needs no remedy
+		}
 		passedOver = append(passedOver, fmt.Sprintf("Not %s: %s.", choice.name, strings.TrimSuffix(err.Error(), ".")))
 	}
 	return nil, err
@@ -92,6 +99,9 @@ type engineChoice struct {
 // engineChoices lists the engines to try, best first.
 func engineChoices(request study.Request) ([]engineChoice, error) {
 	all := []engineChoice{
+		{verbsEngine, func(ctx context.Context, b *Bench) (step.Engine, error) {
+			return verbs.Open(ctx, b.options.Cluster, b.options.Inventory, verbs.Options{PPN: b.options.Request.PPN})
+		}},
 		{tcp.Name, func(_ context.Context, b *Bench) (step.Engine, error) { return tcp.Open(b.tcp) }},
 	}
 	asked, names := strings.ToLower(request.Engine), []string{"auto"}

@@ -20,10 +20,14 @@ func (r Report) Carries() bool {
 // Findings puts a report on a network into words. A healthy network has none.
 func (r Report) Findings(network inventory.Network) []inventory.Finding {
 	if r.Healthy.Failure != "" {
+		remedy := "check that the nodes are on one switch or VLAN, and that no firewall blocks high TCP ports between them"
+		if network.Kind == inventory.RDMA {
+			remedy = "mend that cause, and try ib_send_bw between two of the nodes by hand"
+		}
 		return []inventory.Finding{{
 			ID: "network-silent", Severity: inventory.Error, Nodes: hosts(network), Device: network.Name,
 			Message: fmt.Sprintf("%s carried nothing between any nodes that were tried: %s", network.Name, r.Healthy.Failure),
-			Remedy:  "check that the nodes are on one switch or VLAN, and that no firewall blocks high TCP ports between them",
+			Remedy:  remedy,
 		}}
 	}
 	var findings []inventory.Finding
