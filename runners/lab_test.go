@@ -25,8 +25,8 @@ func TestLabNodesAreTwoMachines(t *testing.T) {
 			t.Errorf("%s: %q, %v; want two different answers", script, got, err)
 		}
 	}
-	got, err := shell.Each(t.Context(), c, same("echo $(ls -d /sys/class/net/[eh]*[0-9]) $(cat /sys/class/net/hs1/carrier)"))
-	if want := "/sys/class/net/eth0 /sys/class/net/hs0 /sys/class/net/hs1 1"; err != nil || got[1] != want {
+	got, err := shell.Each(t.Context(), c, same("echo $(ls -d /sys/class/net/[eh]*[0-9]) $(cat /sys/class/net/hs1/operstate)"))
+	if want := "/sys/class/net/eth0 /sys/class/net/hs0 /sys/class/net/hs1 up"; err != nil || got[1] != want {
 		t.Errorf("links: %q, %v; want %q", got, err, want)
 	}
 }

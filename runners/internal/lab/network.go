@@ -3,6 +3,7 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
@@ -42,26 +43,55 @@ func connect(pids []int) error {
 			return fmt.Errorf("cannot make a veth link: %w", err)
 		}
 	}
+	handles := make([]*netlink.Handle, len(pids))
 	for node, pid := range pids {
-		if err := configure(node, pid); err != nil {
+		var err error
+		if handles[node], err = enter(pid); err == nil {
+			defer handles[node].Close()
+			err = configure(handles[node], node)
+		}
+		if err != nil {
 			return fmt.Errorf("cannot set up the links of %s: %w", Hosts[node], err)
+		}
+	}
+	for _, handle := range handles {
+		if err := awaitUp(handle); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func configure(node, pid int) error {
+func enter(pid int) (*netlink.Handle, error) {
 	namespace, err := netns.GetFromPid(pid)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer namespace.Close()
-	handle, err := netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
-	if err != nil {
-		return err
-	}
-	defer handle.Close()
+	return netlink.NewHandleAt(namespace, unix.NETLINK_ROUTE)
+}
 
+// awaitUp waits for the kernel to act on the carrier, which can take a second. Until then a link drops packets.
+func awaitUp(handle *netlink.Handle) error {
+	end := time.Now().Add(10 * time.Second)
+	for _, link := range links {
+		for ; ; time.Sleep(5 * time.Millisecond) {
+			device, err := handle.LinkByName(link.name)
+			if err != nil {
+				return err
+			}
+			if device.Attrs().OperState == netlink.OperUp {
+				break
+			}
+			if time.Now().After(end) {
+				return fmt.Errorf("the link %s does not come up", link.name)
+			}
+		}
+	}
+	return nil
+}
+
+func configure(handle *netlink.Handle, node int) error {
 	if err := handle.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Name: "lo"}}); err != nil {
 		return err
 	}
