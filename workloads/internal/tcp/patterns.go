@@ -147,21 +147,23 @@ func (r *rank) allreduce(numbers int) error {
 	return nil
 }
 
-// slowest returns the longest of all ranks' times. It is also a barrier. The complement rides along
-// as a check, since ranks that disagreed would fall out of step.
-func (r *rank) slowest(elapsed time.Duration) (time.Duration, error) {
-	longest := r.operands(2)
-	longest[0], longest[1] = uint64(elapsed), ^uint64(elapsed)
+// slowest returns the longest of all ranks' times, for a batch and for its phase so far. It is also a barrier.
+func (r *rank) slowest(batch, phase time.Duration) (longestBatch, longestPhase time.Duration, err error) {
+	// A checksum rides along, since ranks that disagreed would fall out of step.
+	seal := func(times []uint64) uint64 { return ^(times[0] + times[1]) }
+	times := r.operands(3)
+	times[0], times[1] = uint64(batch), uint64(phase)
+	times[2] = seal(times)
 	intact := true
-	err := r.reduce(func(mine, theirs []uint64) {
-		if intact = intact && theirs[0] == ^theirs[1]; theirs[0] > mine[0] {
-			copy(mine, theirs)
-		}
+	err = r.reduce(func(mine, theirs []uint64) {
+		intact = intact && theirs[2] == seal(theirs)
+		mine[0], mine[1] = max(mine[0], theirs[0]), max(mine[1], theirs[1])
+		mine[2] = seal(mine)
 	})
-	if err == nil && (!intact || longest[0] != ^longest[1]) {
+	if err == nil && (!intact || times[2] != seal(times)) {
 		err = errPayload
 	}
-	return time.Duration(longest[0]), err
+	return time.Duration(times[0]), time.Duration(times[1]), err
 }
 
 func add(sums, addends []uint64) {

@@ -61,7 +61,7 @@ func (r *rank) timeOverlap(phase step.Phase, share time.Duration) (seconds float
 
 // timePhase returns the seconds of one step's worth of a phase, or a lower bound if that is surely more than allowed.
 func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64) (seconds float64, cut bool, err error) {
-	if _, err := r.slowest(0); err != nil {
+	if _, _, err := r.slowest(0, 0); err != nil {
 		return 0, false, err
 	}
 	var samples []float64
@@ -71,7 +71,7 @@ func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64
 		if err := r.repeat(phase, rounds); err != nil {
 			return 0, false, err
 		}
-		elapsed, err := r.slowest(time.Since(batchBegan))
+		elapsed, sinceBegan, err := r.slowest(time.Since(batchBegan), time.Since(began))
 		if err != nil {
 			return 0, false, err
 		}
@@ -81,10 +81,7 @@ func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64
 		if len(samples) == batchesBeforeCut && slices.Min(samples) > allowed {
 			return slices.Min(samples), true, nil
 		}
-		// On many nodes, agreeing takes a good part of the time, so the clock decides when to stop.
-		if spent, err = r.slowest(time.Since(began)); err != nil {
-			return 0, false, err
-		}
+		spent = sinceBegan
 		fitting := float64(rounds) * share.Seconds() / batches / max(elapsed, 1).Seconds()
 		rounds = max(1, min(8*rounds, int(math.Round(fitting))))
 	}
