@@ -1,0 +1,105 @@
+package results
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"autotune/internal/hostlist"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results/internal/digest"
+	"autotune/results/internal/doc"
+	"autotune/results/internal/setup"
+)
+
+// SetupFormats lists the formats of WriteSetup.
+func SetupFormats() []string { return setup.Formats() }
+
+// SetupOptions says which setup files to write, and where.
+type SetupOptions struct {
+	Format string
+	Output string
+	// Force allows a lab study. Nothing allows replacing a file that WriteSetup did not write.
+	Force bool
+	// JSON makes the account one JSON object.
+	JSON bool
+}
+
+// setupAccount says what WriteSetup did.
+type setupAccount struct {
+	Study string `json:"study"`
+	// Reason says why there are no sets.
+	Reason string     `json:"reason,omitempty"`
+	Sets   []setupSet `json:"sets"`
+}
+
+type setupSet struct {
+	Hosts   []string `json:"hosts"`
+	Files   []string `json:"files"`
+	NotSet  []string `json:"not_set"`
+	Install string   `json:"install,omitempty"`
+}
+
+// WriteSetup writes a study's node settings as files, and gives an account of them on w.
+// It writes no file unless the verdict is improved.
+func WriteSetup(w io.Writer, s *study.Study, options SetupOptions) error {
+	if err := setup.CheckFormat(options.Format); err != nil {
+		return err
+	}
+	if s.Site.Lab && !options.Force {
+		return usage.Errorf("study %q ran in the lab, so it says nothing about real nodes; tune those with --hosts, or add --force", s.Name)
+	}
+	account := setupAccount{Study: s.Name, Sets: []setupSet{}}
+	switch {
+	case s.Conclusion.Verdict == study.Unproven:
+		account.Reason = "The gain is unproven, so no file was written. `autotune resume` can settle it."
+	case s.Conclusion.Verdict != study.Improved:
+		account.Reason = "The verdict is to keep the current settings, so no file was written."
+	case len(s.NodeSettings) == 0:
+		account.Reason = "The study changes no node setting, so no file was written. `autotune env` prints its job settings."
+	default:
+		sets, err := setup.Render(s, options.Format)
+		if err != nil {
+			return err
+		}
+		if err := setup.Write(options.Output, sets); err != nil {
+			return err
+		}
+		for _, set := range sets {
+			told := setupSet{Hosts: set.Hosts, NotSet: append([]string{}, set.Omitted...), Install: set.Install}
+			for _, file := range set.Files {
+				told.Files = append(told.Files, filepath.Join(options.Output, file.Path))
+			}
+			account.Sets = append(account.Sets, told)
+		}
+	}
+	if options.JSON {
+		return digest.WriteJSON(w, account)
+	}
+	_, err := io.WriteString(w, account.text(options.Format))
+	return err
+}
+
+func (a setupAccount) text(format string) string {
+	var b strings.Builder
+	if a.Reason != "" {
+		fmt.Fprintln(&b, a.Reason)
+	}
+	for _, set := range a.Sets {
+		if len(a.Sets) > 1 {
+			fmt.Fprintf(&b, "For %s, and nodes that name their devices alike:\n", doc.Line(hostlist.Fold(set.Hosts)))
+		}
+		for _, path := range set.Files {
+			fmt.Fprintln(&b, "Wrote", path)
+		}
+		if set.Install != "" {
+			fmt.Fprintln(&b, set.Install)
+		}
+		if len(set.NotSet) > 0 {
+			fmt.Fprintf(&b, "%s\n  %s\n", setup.NotSet(format), strings.Join(set.NotSet, "\n  "))
+		}
+	}
+	return b.String()
+}
