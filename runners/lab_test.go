@@ -1,7 +1,13 @@
 package runners_test
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"autotune/runners"
@@ -10,7 +16,7 @@ import (
 
 func openLab(t *testing.T) *runners.Cluster {
 	t.Helper()
-	c := open(t, runners.Options{Runner: "lab"})
+	c := open(t, labOptions)
 	if c.Loopback() {
 		rig.Missing(t, "user namespaces: "+c.Notes()[0])
 	}
@@ -44,5 +50,50 @@ func TestLabRemoteShellActsLikeSSH(t *testing.T) {
 	})
 	if want := "lab1 set\nlab2 unset\n"; status != 7 || err != nil || out.String() != want {
 		t.Errorf("got %q, status %d, %v; want %q, status 7", out.String(), status, err, want)
+	}
+}
+
+var labOptions = runners.Options{Runner: "lab"}
+
+func TestLabCarriesOpenMPIOnARailWithoutRoot(t *testing.T) {
+	openLab(t)
+	binary := publicCopy(t)
+	job := `mpirun.openmpi --mca plm_rsh_agent "$RSH" --mca btl_tcp_if_include hs1 -H lab1,lab2 ` +
+		buildRing(t, filepath.Dir(binary)) + ` && echo sent $(cat /sys/class/net/hs1/statistics/tx_bytes)`
+	got := rig.Must(t, unprivileged(plan{Options: labOptions, Job: job}.argv(binary)))
+	match := regexp.MustCompile(`sent (\d+)`).FindStringSubmatch(got.Stdout)
+	if match == nil || !strings.Contains(got.Stdout, "rank 1 on lab2") {
+		t.Fatal(got)
+	}
+	if sent, _ := strconv.Atoi(match[1]); sent < 4<<20 {
+		t.Errorf("hs1 carried %d bytes; want 4 MiB", sent)
+	}
+}
+
+func TestLabNeedsNoProgramAndIsGoneAfterSIGKILL(t *testing.T) {
+	openLab(t)
+	binary := publicCopy(t)
+	job := `"$RSH" lab2 "echo $PUT started; /bin/sleep 300; : ` + binary + `"`
+	cmd := unprivileged(plan{Options: labOptions, Job: job}.argv(binary))
+	if err := os.Symlink("/bin/sh", filepath.Join(cmd.Dir, "sh")); err != nil {
+		t.Fatal(err)
+	}
+	cmd.Env = append(cmd.Env, "PATH="+cmd.Dir)
+	controller := startBackground(t, cmd)
+	folder := regexp.MustCompile(`/tmp/autotune-lab-\d+`).FindString(controller.await(t, "started"))
+	if !exists(folder) {
+		t.Fatalf("no folder %q", folder)
+	}
+	controller.end(t, syscall.SIGKILL)
+	eventually(t, "the lab is gone", func() bool { return !exists(folder) && runningFrom(binary) == nil })
+}
+
+func TestLabFallsBackToLoopback(t *testing.T) {
+	rig.Need(t, "unshare")
+	// The limit belongs to the new user namespace, not to this machine.
+	forbid := []string{"-r", "sh", "-c", `echo 0 >/proc/sys/user/max_user_namespaces && exec "$0" "$@"`}
+	got := rig.Must(t, exec.Command("unshare", append(forbid, plan{Options: labOptions, Script: "echo up"}.argv(os.Args[0])...)...))
+	if !strings.Contains(got.Stdout, "user namespaces are not allowed") || !strings.HasSuffix(got.Stdout, "up\nup\n") {
+		t.Error(got)
 	}
 }

@@ -46,6 +46,13 @@ func TestMain(m *testing.M) {
 	if status, handled := runners.Serve(os.Args[1:], register); handled {
 		os.Exit(status)
 	}
+	if len(os.Args) == 3 && os.Args[1] == modeController {
+		if err := control(os.Args[2]); err != nil {
+			fmt.Println(err)
+			os.Exit(1)
+		}
+		return
+	}
 	os.Exit(m.Run())
 }
 
