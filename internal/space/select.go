@@ -1,0 +1,127 @@
+package space
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"autotune/internal/usage"
+)
+
+// Selection is the user's choice among the knobs on offer: --only, --skip and --set.
+type Selection struct {
+	Only, Skip []string
+	// Set holds KNOB=VALUE words.
+	Set []string
+}
+
+// Select narrows an offer. A knob that is not selected stays at its default, and one that is set is held.
+func (o Offer) Select(s Selection) (Offer, error) {
+	if err := o.checkGlobs("--only", s.Only); err != nil {
+		return Offer{}, err
+	}
+	if err := o.checkGlobs("--skip", s.Skip); err != nil {
+		return Offer{}, err
+	}
+	held, err := o.parseSet(s.Set)
+	if err != nil {
+		return Offer{}, err
+	}
+	selected := Offer{LeftOut: slices.Clone(o.LeftOut)}
+	fixed := Config{} // the knobs that cannot vary; an inactive one has no entry in selected either
+	for _, k := range o.Knobs {
+		value, isHeld := held[k.Name]
+		var unmet Name
+		k.When, unmet = selected.settle(k.When, fixed)
+		switch {
+		case unmet != "" && isHeld:
+			return Offer{}, usage.Errorf("--set %s would do nothing with the current value of %s; set that knob too", k.Name, unmet)
+		case unmet != "":
+			selected.LeftOut = append(selected.LeftOut, LeftOut{k.Name, "it needs another value of " + string(unmet) + ", which is not being tuned"})
+		case isHeld:
+			k.Values, k.Default, k.Held = []Value{value}, value, true
+			selected.Knobs = append(selected.Knobs, k)
+		case len(s.Only) > 0 && !matchesAny(s.Only, k.Name):
+			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "not named by --only"}), k.Default
+		case matchesAny(s.Skip, k.Name):
+			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "named by --skip"}), k.Default
+		default:
+			selected.Knobs = append(selected.Knobs, k)
+		}
+	}
+	for _, early := range o.Early {
+		early = maps.Clone(early)
+		maps.DeleteFunc(early, func(name Name, _ Value) bool {
+			k, found := selected.Knobs.Find(name)
+			return !found || k.Held
+		})
+		if len(selected.Knobs.Changes(early)) > 0 {
+			selected.Early = append(selected.Early, early)
+		}
+	}
+	return selected, nil
+}
+
+// settle drops the conditions that always hold, or names the knob of one that never can.
+func (o Offer) settle(when []Condition, fixed Config) (open []Condition, unmet Name) {
+	for _, c := range when {
+		parent, selected := o.Knobs.Find(c.Knob)
+		value, isFixed := fixed[c.Knob]
+		switch {
+		case selected && slices.ContainsFunc(parent.Values, func(v Value) bool { return slices.Contains(c.Values, v) }):
+			open = append(open, c)
+		case !isFixed || !slices.Contains(c.Values, value):
+			return nil, c.Knob
+		}
+	}
+	return open, ""
+}
+
+func matchesAny(globs []string, name Name) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(strings.ToLower(glob), strings.ToLower(string(name)))
+		return matched
+	})
+}
+
+func (o Offer) checkGlobs(flag string, globs []string) error {
+	known := o.Knobs.Names()
+	for _, out := range o.LeftOut {
+		known = append(known, out.Knob)
+	}
+	for _, glob := range globs {
+		if _, err := path.Match(glob, ""); err != nil {
+			return usage.Errorf("%s %q: %w; check its brackets", flag, glob, err)
+		}
+		if !slices.ContainsFunc(known, func(name Name) bool { return matchesAny([]string{glob}, name) }) {
+			return usage.Errorf("%s: unknown knob %q; %s (`autotune knobs` lists them)", flag, glob, usage.Suggest(Name(glob), known))
+		}
+	}
+	return nil
+}
+
+func (o Offer) parseSet(words []string) (Config, error) {
+	held := Config{}
+	for _, word := range words {
+		name, typed, found := strings.Cut(word, "=")
+		if !found {
+			return nil, usage.Errorf("--set %q has no value; write it as KNOB=VALUE", word)
+		}
+		k, found := o.Knobs.Lookup(name)
+		if i := slices.IndexFunc(o.LeftOut, func(out LeftOut) bool { return strings.EqualFold(string(out.Knob), name) }); !found && i >= 0 {
+			return nil, usage.Errorf("--set: %s cannot be changed here: %s", name, o.LeftOut[i].Reason)
+		} else if !found {
+			return nil, usage.Errorf("--set: unknown knob %q; %s (`autotune knobs` lists them)", name, usage.Suggest(Name(name), o.Knobs.Names()))
+		}
+		value, found := k.Match(typed)
+		if !found {
+			return nil, usage.Errorf("--set: %s has no value %q; %s", k.Name, typed, usage.Suggest(Value(typed), k.Values))
+		}
+		if earlier, twice := held[k.Name]; twice && earlier != value {
+			return nil, usage.Errorf("--set gives %s two values; keep one", k.Name)
+		}
+		held[k.Name] = value
+	}
+	return held, nil
+}

@@ -1,0 +1,52 @@
+package knobs
+
+import (
+	"os"
+	"slices"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/knobs/internal/knobfile"
+)
+
+// File holds the knobs of a knob file.
+type File struct{ knobs space.Space }
+
+// ParseFile reads a knob file whose conditions may also name the builtin knobs.
+func ParseFile(file study.File, builtin space.Space) (File, error) {
+	knobs, err := knobfile.Parse(file.Path, file.Text, builtin)
+	if err != nil {
+		return File{}, err
+	}
+	// What the user's environment already holds is what their jobs get today.
+	for i, k := range knobs {
+		current, set := os.LookupEnv(string(k.Name))
+		if !set {
+			continue
+		}
+		knobs[i].Default = space.Value(current)
+		if !slices.Contains(k.Values, space.Value(current)) {
+			knobs[i].Values, knobs[i].Ordered = append(k.Values, space.Value(current)), false
+		}
+	}
+	return File{knobs}, nil
+}
+
+// Offer returns the file's knobs.
+func (f File) Offer() space.Offer { return space.Offer{Knobs: f.knobs} }
+
+// Variables spells the file's knobs that have a value in the configuration.
+func (f File) Variables(config space.Config) []study.Variable {
+	var variables []study.Variable
+	for _, k := range f.knobs {
+		value, active := config[k.Name]
+		switch {
+		case !active || value == space.Unset && k.Default == space.Unset:
+		case value == space.Unset:
+			variables = append(variables, study.Variable{Name: string(k.Name), Remove: true, Knob: k.Name, Reason: k.About})
+		default:
+			variables = append(variables, study.Variable{Name: string(k.Name), Value: string(value), Knob: k.Name, Reason: k.About})
+		}
+	}
+	return variables
+}
