@@ -1,0 +1,53 @@
+// Command autotune measures which fabric settings make a workload fastest, and records them for jobs and nodes.
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"autotune/internal/usage"
+	"autotune/knobs"
+	"autotune/runners"
+	"autotune/workloads"
+)
+
+func main() {
+	if status, handled := runners.Serve(os.Args[1:], registerServices); handled {
+		os.Exit(status)
+	}
+	// A closed terminal or pipe must end a study as cleanly as Ctrl-C does.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	status := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+func registerServices(agent *runners.Agent) {
+	knobs.RegisterSurvey(agent)
+	workloads.Register(agent)
+}
+
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand(&app{stdin: bufio.NewReader(stdin), stdout: stdout, stderr: stderr})
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errStatus3):
+		return 3
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted")
+	}
+	fmt.Fprintln(stderr, "autotune:", err)
+	if usage.Is(err) {
+		return 2
+	}
+	return 1
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"autotune/internal/usage"
+)
+
+var subcommands []func(*app) *cobra.Command
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{Use: "autotune"}
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.PersistentFlags().SortFlags = false
+	a.addFlags(root.PersistentFlags())
+	for _, build := range subcommands {
+		command := build(a)
+		if check := command.Args; check != nil {
+			command.Args = func(command *cobra.Command, args []string) error {
+				if err := check(command, args); err != nil && !usage.Is(err) {
+					return usage.Errorf("%w; the form is: %s", err, command.UseLine())
+				} else if err != nil {
+					return err
+				}
+				return nil
+			}
+		}
+		root.AddCommand(command)
+	}
+	return root
+}
+
+func explainFlagError(command *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var known []string
+		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
+		return usage.Errorf("%w; %s", err, usage.Suggest("--"+unknown.GetSpecifiedName(), known))
+	}
+	return usage.Errorf("%w; see `%s --help`", err, command.CommandPath())
+}
