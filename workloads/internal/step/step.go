@@ -38,7 +38,7 @@ const (
 
 // Workload is one step of an application, made of phases.
 type Workload struct {
-	Name   string
-	About  string
-	Phases []Phase
+	Name   string  `json:"name"`
+	About  string  `json:"about"`
+	Phases []Phase `json:"phases"`
 }

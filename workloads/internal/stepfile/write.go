@@ -12,20 +12,20 @@ import (
 	"autotune/workloads/internal/step"
 )
 
-// Document is a workload as its file spells it. It also marshals as JSON.
-type Document struct {
-	Name   string          `yaml:"name,omitempty" json:"name"`
-	About  string          `yaml:"about,omitempty" json:"about"`
-	Phases []documentPhase `yaml:"phases" json:"phases"`
+// document is a workload as its file spells it.
+type document struct {
+	Name   string          `yaml:"name,omitempty"`
+	About  string          `yaml:"about,omitempty"`
+	Phases []documentPhase `yaml:"phases"`
 }
 
 type documentPhase struct {
-	Name    string       `yaml:"name,omitempty" json:"name"`
-	Kind    step.Kind    `yaml:"kind,omitempty" json:"kind"`
-	Pattern step.Pattern `yaml:"pattern" json:"pattern"`
-	Sizes   []size       `yaml:"sizes,flow" json:"sizes"`
-	Count   int          `yaml:"count" json:"count"`
-	Compute string       `yaml:"compute,omitempty" json:"compute,omitempty"`
+	Name    string       `yaml:"name,omitempty"`
+	Kind    step.Kind    `yaml:"kind,omitempty"`
+	Pattern step.Pattern `yaml:"pattern"`
+	Sizes   []size       `yaml:"sizes,flow"`
+	Count   int          `yaml:"count"`
+	Compute string       `yaml:"compute,omitempty"`
 }
 
 type size int
@@ -35,9 +35,8 @@ func (s size) MarshalYAML() (any, error) {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: input.FormatSize(int(s))}, nil
 }
 
-// Spell returns a workload as its file has it.
-func Spell(w step.Workload) Document {
-	doc := Document{Name: w.Name, About: w.About}
+func spell(w step.Workload) document {
+	doc := document{Name: w.Name, About: w.About}
 	for _, p := range w.Phases {
 		phase := documentPhase{Name: p.Name, Kind: p.Kind, Pattern: p.Pattern, Count: p.Count}
 		for _, bytes := range p.Sizes {
@@ -61,7 +60,7 @@ func Write(out io.Writer, w step.Workload, comment string) error {
 	}
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(Spell(w)); err != nil {
+	if err := encoder.Encode(spell(w)); err != nil {
 		return err
 	}
 	if _, err := Parse("the workload to be written", text.String()); err != nil {
