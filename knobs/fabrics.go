@@ -25,7 +25,7 @@ func NewFabrics(inv *inventory.Inventory, kinds ...inventory.Kind) (*Fabrics, er
 		return nil, errors.New("the nodes have no active RDMA ports on a common network; `autotune check` shows their ports, and --devices names them by hand")
 	}
 	return nil, fmt.Errorf("the nodes have no common network (%s); choose nodes that share a subnet, or name their devices with --devices",
-		networks.WhyNone(inv.Nodes))
+		networks.WhyNone(inv))
 }
 
 // Baseline names the network that programs use unless told otherwise: that of the host names, or else the first.

@@ -4,10 +4,10 @@ package check
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
+	"autotune/knobs/internal/networks"
 )
 
 // Run returns the findings, the gravest first. Nodes with the same finding share one.
@@ -44,48 +44,16 @@ func (r *report) add(finding inventory.Finding, hosts ...string) {
 	r.findings[at].Nodes = append(r.findings[at].Nodes, hosts...)
 }
 
-// group is the hosts that gave one answer.
-type group struct {
-	value string
-	hosts []string
-}
-
-// groupBy puts the largest group first, and among equals the one that came first. It skips empty answers.
-func groupBy(nodes []inventory.Node, answer func(i int) string) []group {
-	var groups []group
-	position := map[string]int{}
-	for i, node := range nodes {
-		value := answer(i)
-		if value == "" {
-			continue
-		}
-		if _, known := position[value]; !known {
-			position[value] = len(groups)
-			groups = append(groups, group{value: value})
-		}
-		groups[position[value]].hosts = append(groups[position[value]].hosts, node.Host)
-	}
-	slices.SortStableFunc(groups, func(a, b group) int { return len(b.hosts) - len(a.hosts) })
-	return groups
-}
-
 // addOdd reports the hosts outside the largest group, or all of them if no group is the largest.
-func (r *report) addOdd(groups []group, finding inventory.Finding) {
-	const mostShown = 5
+func (r *report) addOdd(groups []hostlist.Group, finding inventory.Finding) {
 	if len(groups) < 2 {
 		return
 	}
-	var clauses, odd []string
-	for i, g := range groups {
-		if i < mostShown {
-			clauses = append(clauses, g.value+" on "+hostlist.Fold(g.hosts))
-		} else if i == mostShown {
-			clauses = append(clauses, "...")
-		}
-		if i > 0 || len(g.hosts) == len(groups[1].hosts) {
-			odd = append(odd, g.hosts...)
-		}
+	finding.Message += ": " + networks.Spread(groups)
+	if len(groups[0].Hosts) > len(groups[1].Hosts) {
+		groups = groups[1:]
 	}
-	finding.Message += ": " + strings.Join(clauses, "; ")
-	r.add(finding, odd...)
+	for _, group := range groups {
+		r.add(finding, group.Hosts...)
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 )
 
@@ -48,7 +49,7 @@ func oddNodes(r *report, inv *inventory.Inventory) {
 		inventory.Firmware: "Flash one firmware version on every card of a model.",
 	}
 	for _, trait := range inventory.Traits() {
-		r.addOdd(groupBy(inv.Nodes, func(i int) string { return trait.Of(inv.Nodes[i]) }), inventory.Finding{
+		r.addOdd(hostlist.GroupBy(inv.Hosts(), func(i int) string { return trait.Of(inv.Nodes[i]) }), inventory.Finding{
 			ID: string(trait.Aspect) + "-differs", Severity: inventory.Warning,
 			Message: "the nodes differ in their " + trait.Name, Remedy: remedies[trait.Aspect],
 		})

@@ -15,7 +15,7 @@ import (
 func noCommonNetwork(r *report, inv *inventory.Inventory) {
 	if len(inv.Networks) == 0 && len(inv.Nodes) > 1 {
 		r.add(inventory.Finding{ID: "no-common-network", Severity: inventory.Error, Blocks: true,
-			Message: "the nodes have no common network (" + networks.WhyNone(inv.Nodes) + ")",
+			Message: "the nodes have no common network (" + networks.WhyNone(inv) + ")",
 			Remedy:  "Choose nodes that share a subnet, or name their devices with --devices HOST=DEV,..."}, inv.Hosts()...)
 	}
 }
@@ -89,10 +89,10 @@ func mismatches(r *report, inv *inventory.Inventory) {
 			nics[i], _ = node.Interface(network.Ends[i].Interface)
 			fastest = max(fastest, nics[i].Limit)
 		}
-		r.addOdd(groupBy(inv.Nodes, func(i int) string { return strconv.Itoa(nics[i].MTU) }),
+		r.addOdd(hostlist.GroupBy(inv.Hosts(), func(i int) string { return strconv.Itoa(nics[i].MTU) }),
 			inventory.Finding{ID: "mtu-differs", Severity: inventory.Warning, Device: network.Name, Message: "the MTU differs",
 				Remedy: "Set one MTU on every node and on the switch. Large packets can be lost while small ones pass."})
-		r.addOdd(groupBy(inv.Nodes, func(i int) string { return nics[i].Mode }),
+		r.addOdd(hostlist.GroupBy(inv.Hosts(), func(i int) string { return nics[i].Mode }),
 			inventory.Finding{ID: "mode-differs", Severity: inventory.Warning, Device: network.Name, Message: "the IPoIB mode differs",
 				Remedy: "Set one mode on every node. Mixed modes still pass traffic, but at the datagram MTU."})
 		for i, nic := range nics {

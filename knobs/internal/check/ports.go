@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/knobs/internal/networks"
 	"autotune/knobs/internal/sysfs"
@@ -178,7 +179,7 @@ func errorCounters(r *report, inv *inventory.Inventory) {
 
 func gidIndexes(r *report, inv *inventory.Inventory) {
 	for _, network := range networks.OfKind(inv, inventory.RDMA) {
-		r.addOdd(groupBy(inv.Nodes, func(i int) string {
+		r.addOdd(hostlist.GroupBy(inv.Hosts(), func(i int) string {
 			if index := network.Ends[i].GIDIndex; index != nil {
 				return fmt.Sprint(*index)
 			}

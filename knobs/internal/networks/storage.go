@@ -1,12 +1,9 @@
 package networks
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 )
 
@@ -38,65 +35,4 @@ func Storage(inv *inventory.Inventory) (network inventory.Network, reasonIfNone 
 		return ip[1], ""
 	}
 	return ip[0], ""
-}
-
-// OfKind returns the networks of the given kinds, or all if no kind is given.
-func OfKind(inv *inventory.Inventory, kinds ...inventory.Kind) []inventory.Network {
-	return slices.DeleteFunc(slices.Clone(inv.Networks), func(n inventory.Network) bool {
-		return len(kinds) > 0 && !slices.Contains(kinds, n.Kind)
-	})
-}
-
-// Slow reports whether one of the others is clearly faster. A short transfer is noisy, so the margin is wide.
-func Slow(network inventory.Network, others []inventory.Network) bool {
-	const margin = 2.2
-	return slices.ContainsFunc(others, func(other inventory.Network) bool {
-		if network.Measured > 0 && other.Measured > 0 {
-			return other.Measured > margin*network.Measured
-		}
-		return network.Limit > 0 && other.Limit > margin*network.Limit
-	})
-}
-
-// Ranked puts slow networks last, and leaves the rest in the order of their names, which noise cannot change.
-func Ranked(networks []inventory.Network) []inventory.Network {
-	lateness := func(n inventory.Network) int {
-		switch {
-		case Slow(n, networks):
-			return 2
-		case n.Kind == inventory.Ethernet:
-			return 1
-		}
-		return 0
-	}
-	return slices.SortedFunc(slices.Values(networks), func(a, b inventory.Network) int {
-		return cmp.Or(lateness(a)-lateness(b), inventory.CompareNames(a.Name, b.Name))
-	})
-}
-
-// WhyNone lists the subnets that the nodes are on, to show why they have none in common.
-func WhyNone(nodes []inventory.Node) string {
-	const mostShown = 6
-	duplicates := Duplicates(nodes)
-	var order []string
-	hosts := map[string][]string{}
-	for _, node := range nodes {
-		var subnets []string
-		for _, p := range places(node, duplicates) {
-			subnets = append(subnets, fmt.Sprintf("%s (%s)", p.prefix.Masked(), p.nic.Name))
-		}
-		text := cmp.Or(strings.Join(subnets, ", "), "no interface that is up and has an address of its own")
-		if hosts[text] == nil {
-			order = append(order, text)
-		}
-		hosts[text] = append(hosts[text], node.Host)
-	}
-	var clauses []string
-	for _, text := range order[:min(len(order), mostShown)] {
-		clauses = append(clauses, hostlist.Fold(hosts[text])+": "+text)
-	}
-	if len(order) > mostShown {
-		clauses = append(clauses, "...")
-	}
-	return strings.Join(clauses, "; ")
 }
