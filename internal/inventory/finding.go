@@ -1,5 +1,13 @@
 package inventory
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/hostlist"
+)
+
 // Severity ranks a finding.
 type Severity string
 
@@ -20,6 +28,18 @@ type Finding struct {
 	Remedy   string   `json:"remedy"`
 	// Blocks says that nothing can be measured until this is mended.
 	Blocks bool `json:"blocks,omitempty"`
+}
+
+// String gives the finding on one line, without its remedy.
+func (f Finding) String() string {
+	place := strings.TrimSpace(hostlist.Fold(f.Nodes) + " " + f.Device)
+	return fmt.Sprintf("%s: %s: %s [%s]", f.Severity, place, f.Message, f.ID)
+}
+
+// SortFindings puts the gravest first, and otherwise keeps the order.
+func SortFindings(findings []Finding) {
+	order := []Severity{Error, Warning, Info}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Severity) - slices.Index(order, b.Severity) })
 }
 
 // MemlockRemedy says how to lift the limit on locked memory. limits.conf alone does not reach a service.

@@ -2,9 +2,6 @@
 package check
 
 import (
-	"cmp"
-	"slices"
-
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/knobs/internal/networks"
@@ -19,10 +16,7 @@ func Run(inv *inventory.Inventory) []inventory.Finding {
 	} {
 		rule(r, inv)
 	}
-	order := []inventory.Severity{inventory.Error, inventory.Warning, inventory.Info}
-	slices.SortStableFunc(r.findings, func(a, b inventory.Finding) int {
-		return cmp.Compare(slices.Index(order, a.Severity), slices.Index(order, b.Severity))
-	})
+	inventory.SortFindings(r.findings)
 	return r.findings
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"autotune/internal/inventory"
 	"autotune/knobs/internal/sysfs"
@@ -60,7 +61,7 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 			Name:      attrs.Name,
 			Addresses: addressesOf(attrs.Index, addresses),
 			MTU:       attrs.MTU,
-			Up:        attrs.Flags&net.FlagUp != 0 && (attrs.OperState == netlink.OperUp || attrs.OperState == netlink.OperUnknown),
+			Up:        attrs.RawFlags&unix.IFF_LOWER_UP != 0, // operstate lags the carrier by up to a second
 			IPoIB:     attrs.EncapType == "infiniband",
 			Gateway:   slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.LinkIndex == attrs.Index && r.Gw != nil }),
 			HostLocal: hostLocal(link, links),

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"unicode"
 
 	"autotune/internal/inventory"
 )
@@ -60,8 +61,16 @@ func (f folder) text(name string) string {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, page))
-	line, _, _ := strings.Cut(strings.TrimPrefix(string(data), "\ufeff"), "\n")
-	return strings.TrimSpace(line)
+	line, _, _ := strings.Cut(string(data), "\n")
+	return strings.TrimSpace(strings.Map(printable, line))
+}
+
+// printable drops what a terminal would obey, and with it a carriage return or a byte order mark.
+func printable(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return -1
 }
 
 // number reads a decimal number, or a hexadecimal one with 0x.
