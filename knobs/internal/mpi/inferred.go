@@ -24,7 +24,7 @@ func Inferred(rails []inventory.Network) []study.Variable {
 	}
 	addUCX := func() {
 		add(space.Fabric, "UCX_NET_DEVICES", commas(names), "The devices for UCX")
-		add(space.Rails, "UCX_MAX_RNDV_RAILS", strconv.Itoa(min(len(rails), mostUCXRails)), "How many rails UCX stripes a large message over")
+		add(space.Rails, "UCX_MAX_RNDV_RAILS", ucxRails(rails), "How many rails UCX stripes a large message over")
 	}
 
 	if rails[0].Kind == inventory.RDMA {
@@ -33,8 +33,8 @@ func Inferred(rails []inventory.Network) []study.Variable {
 		}
 		addUCX()
 		add(space.Fabric, "NCCL_IB_HCA", "="+commas(names), "The ports for NCCL, by exact name")
-		if index, ok := commonGID(rails); ok {
-			add(space.Fabric, "UCX_IB_GID_INDEX", index, "The RoCE v2 address, which has this index on every node")
+		if index, ok := inventory.SharedGIDIndex(rails); ok {
+			add(space.Fabric, "UCX_IB_GID_INDEX", strconv.Itoa(index), "The RoCE v2 address, which has this index on every node")
 		}
 		forwarded := make([]string, len(variables))
 		for i, v := range variables {
@@ -57,9 +57,3 @@ func Inferred(rails []inventory.Network) []study.Variable {
 	}
 	return variables
 }
-
-const (
-	mostUCXRails  = 4
-	envList       = "OMPI_MCA_mca_base_env_list"
-	forwardReason = "Open MPI passes other libraries' variables to remote ranks only if they are listed here; add your own here too, in place of mpirun -x"
-)

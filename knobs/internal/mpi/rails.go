@@ -2,29 +2,19 @@ package mpi
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"autotune/internal/inventory"
 )
 
-// device names one node's end of a network as UCX does. The port matters: to UCX, an interface's name means TCP.
-func device(network inventory.Network, end inventory.End) string {
-	if network.Kind == inventory.RDMA {
-		return end.Adapter + ":" + strconv.Itoa(end.Port)
-	}
-	return end.Interface
-}
-
 // devices lists the rails by name. It returns nil where the nodes' names differ, since one variable serves them all.
 func devices(rails []inventory.Network) []string {
 	var names []string
 	for _, rail := range rails {
-		name := device(rail, rail.Ends[0])
-		if slices.ContainsFunc(rail.Ends, func(end inventory.End) bool { return device(rail, end) != name }) {
+		if len(rail.Devices()) > 1 {
 			return nil
 		}
-		names = append(names, name)
+		names = append(names, rail.Devices()...)
 	}
 	return names
 }
@@ -43,23 +33,6 @@ func subnets(rails []inventory.Network, all []inventory.Network) []string {
 		prefixes = append(prefixes, rail.Subnet.Masked().String())
 	}
 	return prefixes
-}
-
-// commonGID returns the RoCE index if every end of every rail has the same one.
-func commonGID(rails []inventory.Network) (string, bool) {
-	var index *int
-	for _, rail := range rails {
-		for _, end := range rail.Ends {
-			if end.GIDIndex == nil || index != nil && *index != *end.GIDIndex {
-				return "", false
-			}
-			index = end.GIDIndex
-		}
-	}
-	if index == nil {
-		return "", false
-	}
-	return strconv.Itoa(*index), true
 }
 
 func commas(words []string) string { return strings.Join(words, ",") }

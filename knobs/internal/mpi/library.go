@@ -1,0 +1,160 @@
+// Package mpi knows the MPI libraries: how to recognise each, spell knobs for it, start it, and read its report.
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/shell"
+
+	"autotune/internal/study"
+	"autotune/internal/usage"
+)
+
+// The libraries, by their names in a study.
+const (
+	openMPI  = "openmpi"
+	mpich    = "mpich"
+	intelMPI = "intelmpi"
+	mvapich  = "mvapich"
+)
+
+// ErrNone says that no MPI is in use, and that the user named none.
+var ErrNone = errors.New("no MPI library found")
+
+// Request says where to look for a library. An empty one means the mpirun on PATH.
+type Request struct {
+	// Command is the user's own command, which may be or hide a launcher.
+	Command []string
+	// Launcher is --mpirun as typed, Named is --mpi NAME:VERSION, and Compiler is --mpicc.
+	Launcher, Named, Compiler string
+}
+
+// Library is one installed MPI library and its launcher.
+type Library struct {
+	name, version string
+	// launcher is the program and the user's options for it. It is nil for a bundled library.
+	launcher []string
+	// folders may hold the library's own programs.
+	folders  []string
+	compiler string
+	// parts lists what the library was built with, such as "pml:ucx" or "ofi". It is nil where that is unknown.
+	parts []string
+	// typed holds the commands that start the ranks, as the user wrote them.
+	typed [][]string
+}
+
+// Detect identifies the library that the request would really run.
+func Detect(ctx context.Context, r Request) (*Library, error) {
+	l := &Library{compiler: r.Compiler}
+	launcher, err := shell.Fields(r.Launcher, nil)
+	if err != nil {
+		return nil, usage.Errorf("--mpirun %q: %v; write it as in a shell, such as 'srun --mpi=pmix'", r.Launcher, err)
+	}
+	if len(launcher) > 0 {
+		if _, err := exec.LookPath(launcher[0]); err != nil {
+			return nil, usage.Errorf("--mpirun: cannot run %q: %v; load the library's module, or give the launcher's full path", launcher[0], errors.Unwrap(err))
+		}
+		l.typed = [][]string{launcher}
+	}
+	l.typed = append(l.typed, commandsIn(r.Command)...)
+	switch {
+	case len(launcher) > 0:
+	case len(r.Command) > 0:
+		launcher = launcherIn(l.typed)
+	default:
+		launcher = launcherOnPath()
+	}
+	if len(launcher) > 0 {
+		l.launcher = append([]string{absolute(launcher[0])}, launcher[1:]...)
+		l.folders = foldersOf(l.launcher[0])
+	}
+
+	switch {
+	case r.Named != "":
+		err = l.takeName(ctx, r.Named)
+	case l.launcher == nil && len(r.Command) > 0:
+		err = fmt.Errorf("%w in the command; if it starts one out of sight, name it with --mpirun or --mpi NAME:VERSION", ErrNone)
+	case l.launcher == nil:
+		err = fmt.Errorf("%w: there is no mpirun on PATH; load an MPI module, install one (Debian: openmpi-bin libopenmpi-dev), or give --mpirun", ErrNone)
+	case l.usesSrun():
+		err = l.identifyBehindSrun(ctx)
+	default:
+		err = l.identify(ctx, l.launcher[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+var namedLibrary = regexp.MustCompile(`^([a-z][a-z0-9 _-]*?)\s*[:/]\s*v?(\d+(?:\.\d+)*)\S*$`)
+
+// takeName believes the user. What a launcher of that same library says about its build is kept.
+func (l *Library) takeName(ctx context.Context, named string) error {
+	match := namedLibrary.FindStringSubmatch(strings.ToLower(strings.TrimSpace(named)))
+	if match == nil {
+		return usage.Errorf("--mpi %q: write NAME:VERSION, such as intelmpi:2018.4 or openmpi:4.1.6", named)
+	}
+	name := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(match[1])
+	if usual, ok := map[string]string{"ompi": openMPI, "intel": intelMPI, "impi": intelMPI, "mvapich2": mvapich}[name]; ok {
+		name = usual
+	}
+	if known := []string{openMPI, mpich, intelMPI, mvapich}; !slices.Contains(known, name) {
+		return usage.Errorf("--mpi: unknown library %q; %s", match[1], usage.Suggest(name, known))
+	}
+	if l.launcher == nil || l.usesSrun() || l.identify(ctx, l.launcher[0]) != nil || l.name != name {
+		l.parts = nil
+	}
+	l.name, l.version = name, match[2]
+	return nil
+}
+
+// Identity returns the library's name, version and launcher.
+func (l *Library) Identity() study.Library {
+	return study.Library{Name: l.name, Version: l.version, Launcher: l.launcher}
+}
+
+// String spells the library as its makers do.
+func (l *Library) String() string {
+	title := map[string]string{openMPI: "Open MPI", mpich: "MPICH", intelMPI: "Intel MPI", mvapich: "MVAPICH"}[l.name]
+	if l.name == mvapich && l.major() == 2 {
+		title += "2"
+	}
+	return title + " " + l.version
+}
+
+func (l *Library) major() int {
+	first, _, _ := strings.Cut(l.version, ".")
+	major, _ := strconv.Atoi(first)
+	return major
+}
+
+func (l *Library) has(part string) bool { return l.parts == nil || slices.Contains(l.parts, part) }
+
+func (l *Library) startedBy(name string) bool {
+	return l.launcher != nil && filepath.Base(l.launcher[0]) == name
+}
+
+func (l *Library) usesSrun() bool { return l.startedBy("srun") }
+
+func (l *Library) table() table {
+	switch {
+	case l.name == openMPI:
+		return openMPITable(l)
+	case l.name == intelMPI && l.major() < 2019:
+		return oldIntelTable()
+	case l.name == intelMPI:
+		return intelTable()
+	case l.name == mvapich && l.major() < 3:
+		return mvapich2Table()
+	}
+	return mpichTable(l)
+}

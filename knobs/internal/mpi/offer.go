@@ -1,0 +1,167 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/knobs/internal/rails"
+)
+
+// Use says what a job does, so that only knobs that can matter to it are offered.
+type Use struct {
+	// Ranks is zero if unknown.
+	Ranks int
+	// Collectives has the sizes, in bytes, of each collective that the job calls. It is nil if that is unknown.
+	Collectives map[Collective][]int
+	// Overlaps says that the job computes while messages are under way.
+	Overlaps bool
+}
+
+// Knobs is what one library can tune on one set of nodes.
+type Knobs struct {
+	library *Library
+	table
+	use Use
+	// networks are those that some transport can use, the fastest first. There are none on a single node.
+	networks []inventory.Network
+	// rdma says that some of them are RDMA ports, which a library prefers.
+	rdma    bool
+	fabrics rails.Fabrics
+	offer   space.Offer
+	failed  []space.LeftOut
+}
+
+// Knobs returns the library's knobs for the nodes of an inventory.
+func (l *Library) Knobs(inv *inventory.Inventory, use Use) *Knobs {
+	k := &Knobs{library: l, table: l.table(), use: use}
+	if !inv.OneStack() {
+		k.networks = slices.Clone(inv.Networks)
+	}
+	k.build()
+	return k
+}
+
+// Offer returns the knobs. The default of each is what the user's environment gives now.
+func (k *Knobs) Offer() space.Offer { return k.offer }
+
+// Rails returns the networks that a configuration asks for, and none where it leaves that to the library.
+func (k *Knobs) Rails(config space.Config) []inventory.Network { return k.fabrics.Rails(config) }
+
+// Probes returns a configuration for each transport on offer. A library can be built with a
+// transport that does not work on these nodes, and only a run can tell.
+func (k *Knobs) Probes() []space.Config {
+	knob, _ := k.offer.Knobs.Find(transportKnob)
+	var probes []space.Config
+	for _, name := range knob.Values {
+		if name != space.Unset {
+			probes = append(probes, space.Config{transportKnob: name})
+		}
+	}
+	return probes
+}
+
+// Withdraw takes the transport of a failed probe off the offer.
+func (k *Knobs) Withdraw(probe space.Config, cause string) {
+	name := probe[transportKnob]
+	k.transports = slices.DeleteFunc(k.transports, func(t transport) bool { return t.name == name && t.rdma == k.rdma })
+	k.failed = append(k.failed, space.LeftOut{Knob: transportKnob + "=" + space.Name(name), Reason: "a short run with it failed: " + cause})
+	k.build()
+}
+
+func (k *Knobs) build() {
+	k.networks = slices.DeleteFunc(k.networks, func(n inventory.Network) bool {
+		return !slices.ContainsFunc(k.transports, func(t transport) bool { return t.drives(n) })
+	})
+	k.transports = slices.DeleteFunc(k.transports, func(t transport) bool { return !slices.ContainsFunc(k.networks, t.drives) })
+	k.rdma = slices.ContainsFunc(k.transports, func(t transport) bool { return t.rdma })
+	k.fabrics = rails.Group(k.networks)
+	slices.SortStableFunc(k.networks, func(a, b inventory.Network) int {
+		return cmp.Or(cmp.Compare(b.Measured, a.Measured), cmp.Compare(b.Limit, a.Limit))
+	})
+
+	k.offer = space.Offer{LeftOut: slices.Clone(k.failed)}
+	if len(k.networks) > 0 {
+		k.offerNetwork()
+	} else {
+		k.offerOneNode()
+	}
+	k.offerToggles()
+	for _, c := range []Collective{Allreduce, Broadcast, Gather, AllToAll} {
+		k.offerAlgorithms(c)
+	}
+}
+
+func (k *Knobs) add(knob space.Knob) {
+	knob.Scope, knob.Default = space.Job, cmp.Or(knob.Default, space.Unset)
+	k.offer.Knobs = append(k.offer.Knobs, knob)
+}
+
+func (k *Knobs) leaveOut(knob space.Name, format string, args ...any) {
+	k.offer.LeftOut = append(k.offer.LeftOut, space.LeftOut{Knob: knob, Reason: fmt.Sprintf(format, args...)})
+}
+
+func (k *Knobs) offerToggles() {
+	relevance := 0.2
+	if k.use.Overlaps {
+		relevance = 0.8
+	}
+	modes := []space.Config{{}}
+	offer := func(name space.Name, t toggle, about string, when []space.Condition) {
+		if t.variable == "" {
+			k.leaveOut(name, "%s", t.absent)
+			return
+		}
+		now, other := t.off, t.on
+		if slices.Contains([]string{"1", "true", "yes", "on", "enable"}, os.Getenv(t.variable)) {
+			now, other = other, now
+		}
+		k.add(space.Knob{Name: name, About: about, Values: []space.Value{t.off, t.on}, Default: now, When: when, Relevance: relevance})
+		for _, mode := range modes {
+			changed := maps.Clone(mode)
+			changed[name] = other
+			modes = append(modes, changed)
+		}
+	}
+	offer(waitKnob, k.wait, "whether a rank spins or gives up its processor while it waits", nil)
+
+	const about = "whether a thread moves messages while the program computes"
+	switch when, some := k.whenTransport(func(t transport) bool { return t.name == "tcp" }); {
+	case k.library.name != openMPI:
+		offer(progressKnob, k.progress, about, nil)
+	case some:
+		offer(progressKnob, k.progress, about, when)
+	default:
+		k.leaveOut(progressKnob, "Open MPI has a progress thread only for TCP between nodes")
+	}
+	if k.use.Overlaps {
+		k.offer.Early = append(k.offer.Early, modes[1:]...)
+	}
+}
+
+func (k *Knobs) offerAlgorithms(c Collective) {
+	sizes, used := k.use.Collectives[c]
+	switch {
+	case k.use.Collectives != nil && !used:
+		k.leaveOut(c.knob(), "the workload has no %s", c)
+		return
+	case len(k.algorithms[c]) == 0:
+		k.leaveOut(c.knob(), "%s has no choice of algorithm for it", k.library)
+		return
+	}
+	knob := space.Knob{Name: c.knob(), About: "the algorithm for " + string(c), Values: []space.Value{space.Unset}, Relevance: 0.5}
+	// Between two ranks, the algorithms come to much the same messages.
+	if !used || k.use.Ranks <= 2 {
+		knob.Relevance = 0.1
+	}
+	for _, a := range k.algorithms[c] {
+		if !a.perRank || len(sizes) > 0 && slices.Min(sizes) >= 8*k.use.Ranks {
+			knob.Values = append(knob.Values, a.name)
+		}
+	}
+	k.add(knob)
+}

@@ -1,0 +1,84 @@
+package mpi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"autotune/internal/usage"
+)
+
+func absolute(program string) string {
+	if found, err := exec.LookPath(program); err == nil {
+		program = found
+	}
+	if path, err := filepath.Abs(program); err == nil {
+		return path
+	}
+	return program
+}
+
+// foldersOf returns the folder that a launcher really lives in, then the one that links to it.
+func foldersOf(launcher string) []string {
+	if target, err := filepath.EvalSymlinks(launcher); err == nil {
+		return slices.Compact([]string{filepath.Dir(target), filepath.Dir(launcher)})
+	}
+	return nil
+}
+
+func launcherOnPath() []string {
+	for _, name := range []string{"mpirun", "mpiexec"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return []string{path}
+		}
+	}
+	return nil
+}
+
+// Program returns the path of one of the library's own programs, relative to its bin folder, or "".
+func (l *Library) Program(name string) string {
+	for _, folder := range l.folders {
+		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// Compiler returns the command that builds C programs for this library, which may not be the mpicc on PATH.
+func (l *Library) Compiler(ctx context.Context) ([]string, error) {
+	wrapper := l.ownCompiler()
+	if l.compiler != "" {
+		if _, err := exec.LookPath(l.compiler); err != nil {
+			return nil, usage.Errorf("--mpicc: cannot run %q: %v; give the full path of the library's mpicc", l.compiler, errors.Unwrap(err))
+		}
+		wrapper = absolute(l.compiler)
+	}
+	if wrapper == "" {
+		return nil, fmt.Errorf("%s has no mpicc beside its launcher; install its development files, or give --mpicc", l)
+	}
+	// Packaged wrappers often name the compiler of the machine that built them.
+	if shown := strings.Fields(ask(ctx, wrapper, "-show")); len(shown) > 0 {
+		if _, err := exec.LookPath(shown[0]); err != nil {
+			return []string{"env", "OMPI_CC=cc", "MPICH_CC=cc", "I_MPI_CC=cc", wrapper}, nil
+		}
+	}
+	return []string{wrapper}, nil
+}
+
+// ownCompiler allows for Debian, which keeps two libraries in one folder and points mpicc at either.
+func (l *Library) ownCompiler() string {
+	for _, name := range []string{"mpicc." + l.name, "mpicc"} {
+		path := l.Program(name)
+		target, _ := filepath.EvalSymlinks(path)
+		isOpenMPI := filepath.Base(target) == "opal_wrapper"
+		if path != "" && (isOpenMPI == (l.name == openMPI) || !isOpenMPI && filepath.Ext(target) != ".mpich") {
+			return path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+package mpi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+)
+
+// drives reports whether the transport can use a network by itself.
+func (t transport) drives(network inventory.Network) bool {
+	if network.Kind == inventory.Loopback || t.rdma != (network.Kind == inventory.RDMA) {
+		return false
+	}
+	return strings.HasPrefix(network.Ends[0].Adapter, t.driver) && (t.anyNames || devices([]inventory.Network{network}) != nil)
+}
+
+func (t transport) carries(rails []inventory.Network) bool {
+	return (t.stripes || len(rails) == 1) && !slices.ContainsFunc(rails, func(rail inventory.Network) bool { return !t.drives(rail) })
+}
+
+// path is how one configuration reaches other nodes.
+type path struct {
+	transport
+	route route
+	// forced is false where the library is left to choose, and transport is only what it is expected to choose.
+	forced bool
+}
+
+// path works out the transport and devices of a resolved configuration. It has no name where there is none.
+func (k *Knobs) path(config space.Config) (path, error) {
+	wanted, rails := value(config, transportKnob), k.Rails(config)
+	forced := wanted != space.Unset || len(rails) > 0
+	for _, t := range k.transports {
+		if wanted != space.Unset && t.name != wanted {
+			continue
+		}
+		over := rails
+		if len(rails) == 0 {
+			if t.rdma != k.rdma {
+				continue
+			}
+			// Even then the devices are named: left alone, a library also dials docker0.
+			over = k.drivenBy(t)
+		}
+		if t.carries(over) {
+			return path{t, k.route(over), forced}, nil
+		}
+	}
+	if !forced {
+		return path{}, nil
+	}
+	return path{}, fmt.Errorf("%s has no transport for %s", k.library, k.offer.Knobs.Changes(config))
+}
+
+// drivenBy returns all the networks that a transport can use at once, the fastest first.
+func (k *Knobs) drivenBy(t transport) []inventory.Network {
+	networks := slices.DeleteFunc(slices.Clone(k.networks), func(n inventory.Network) bool { return !t.drives(n) })
+	if !t.stripes {
+		return networks[:min(1, len(networks))]
+	}
+	return networks
+}
+
+// route lists the rails' devices under every name that they have.
+func (k *Knobs) route(rails []inventory.Network) route {
+	r := route{rails: rails}
+	for _, rail := range rails {
+		for _, name := range rail.Devices() {
+			if !slices.Contains(r.names, name) {
+				r.names = append(r.names, name)
+			}
+		}
+	}
+	if r.subnets = subnets(rails, k.networks); r.subnets == nil {
+		r.subnets = r.names
+	}
+	return r
+}
+
+func value(config space.Config, name space.Name) space.Value {
+	if v, ok := config[name]; ok {
+		return v
+	}
+	return space.Unset
+}

@@ -1,0 +1,32 @@
+package knobs
+
+import (
+	"context"
+
+	"autotune/knobs/internal/mpi"
+)
+
+type (
+	// MPIRequest says where to look for an MPI library.
+	MPIRequest = mpi.Request
+	// MPI is an installed library: its identity, compiler, launch command and knobs.
+	MPI = mpi.Library
+	// MPIPlacement says where a job's ranks go.
+	MPIPlacement = mpi.Placement
+	// MPIUse says what a job does. Its zero value stands for a program about which nothing is known.
+	MPIUse = mpi.Use
+	// MPICollective is "allreduce", "broadcast", "gather" or "alltoall".
+	MPICollective = mpi.Collective
+	// MPIKnobs is what one library can tune on one set of nodes.
+	MPIKnobs = mpi.Knobs
+	// MPITrial is the environment of one run, and the judge of what the library says during it.
+	MPITrial = mpi.Trial
+)
+
+// ErrNoMPI is wrapped by the error of DetectMPI where no library is in use and the user named none.
+var ErrNoMPI = mpi.ErrNone
+
+// DetectMPI identifies the library that a launcher, srun or a wrapper script would really run.
+func DetectMPI(ctx context.Context, request MPIRequest) (*MPI, error) {
+	return mpi.Detect(ctx, request)
+}
