@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -26,9 +25,6 @@ func (l *Library) Environment(ctx context.Context, cluster *runners.Cluster) ([]
 		env = append(env, "SLURM_OVERLAP=1")
 	case "lab":
 		env = append(env, l.labEnvironment(cluster)...)
-	}
-	if l.name == openMPI && (os.Geteuid() == 0 || cluster.Runner() == "lab") {
-		env = append(env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 	}
 	if cluster.RemoteShell() == nil {
 		return env, nil

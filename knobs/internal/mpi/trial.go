@@ -48,14 +48,20 @@ func (k *Knobs) Trial(config space.Config, extra []study.Variable) (*Trial, erro
 			all = append(all, study.Variable{Name: s.name, Value: s.value})
 		}
 	}
-	for _, v := range k.library.forward(all) {
+	t.Env, t.Unset = k.library.Export(all)
+	return t, nil
+}
+
+// Export returns the NAME=VALUE words that bring variables to every rank, and the names to unset.
+func (l *Library) Export(variables []study.Variable) (env, unset []string) {
+	for _, v := range l.forward(slices.Clone(variables)) {
 		if v.Remove {
-			t.Unset = append(t.Unset, v.Name)
+			unset = append(unset, v.Name)
 		} else {
-			t.Env = append(t.Env, v.Name+"="+v.Value)
+			env = append(env, v.Name+"="+v.Value)
 		}
 	}
-	return t, nil
+	return env, unset
 }
 
 // Writer returns a reader of one of the job's output streams. It keeps at most one short line.

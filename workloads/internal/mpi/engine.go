@@ -1,0 +1,129 @@
+// Package mpi measures phases with a real MPI library: through one C program of its own, or else the library's benchmarks.
+package mpi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/knobs"
+	"autotune/runners"
+	"autotune/workloads/internal/step"
+)
+
+// Name is the engine's name in results.
+const Name = "mpi"
+
+// Options says which libraries to run, and for what.
+type Options struct {
+	// Launchers holds each --mpirun. With none, the mpirun on PATH is used. Several make the library a knob.
+	Launchers []string
+	// Library is --mpi NAME:VERSION, and Compiler is --mpicc.
+	Library, Compiler string
+	PPN               int
+	// Phases are those that the study will run. They decide which knobs can matter.
+	Phases []step.Phase
+}
+
+// Engine implements step.Engine.
+type Engine struct {
+	libraries []*library
+	// labels are the values of the library knob. A single library has none.
+	labels []space.Value
+	offer  space.Offer
+}
+
+// Open builds the program, puts it on the nodes, and tries each transport once.
+// Where there is no MPI, the error wraps knobs.ErrNoMPI.
+func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, o Options) (*Engine, error) {
+	found, err := detect(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{}
+	for _, mpi := range found {
+		l, err := openLibrary(ctx, cluster, inv, mpi, o)
+		if err != nil {
+			return nil, err
+		}
+		e.libraries = append(e.libraries, l)
+	}
+	if e.offer = e.libraries[0].knobs.Offer(); len(e.libraries) > 1 {
+		e.offerLibraries()
+	}
+	return e, nil
+}
+
+// Prepare builds the program for each library ahead of a job whose nodes may lack a compiler.
+// A library that has benchmarks to fall back on needs none.
+func Prepare(ctx context.Context, o Options) error {
+	found, err := detect(ctx, o)
+	if err != nil {
+		return err
+	}
+	for _, mpi := range found {
+		if _, err := Build(ctx, mpi, o.Compiler); err != nil {
+			if fallback, _ := benchmarkOf(mpi, nil, assumedRate); fallback == nil || o.Compiler != "" {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Offer returns the job knobs.
+func (e *Engine) Offer() space.Offer { return e.offer }
+
+// Library returns the library of a configuration. That of nil is the first, which is the baseline's.
+func (e *Engine) Library(config space.Config) study.Library {
+	l, _ := e.choose(config)
+	return l.Identity()
+}
+
+// Notes returns sentences that the result must carry.
+func (e *Engine) Notes() []string {
+	var notes []string
+	for _, l := range e.libraries {
+		for _, note := range slices.Concat(l.notes, l.knobs.Notes()) {
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	return notes
+}
+
+// Variables spells a resolved configuration.
+func (e *Engine) Variables(config space.Config) []study.Variable { return e.VariablesWith(config, nil) }
+
+// VariablesWith spells a resolved configuration, followed by extra and by whatever carries both to remote ranks.
+func (e *Engine) VariablesWith(config space.Config, extra []study.Variable) []study.Variable {
+	l, own := e.choose(config)
+	variables := l.knobs.Variables(own, extra)
+	for i, v := range variables {
+		if !slices.ContainsFunc(extra, func(x study.Variable) bool { return x.Name == v.Name }) {
+			variables[i].Knob = e.qualify(slices.Index(e.libraries, l), v.Knob)
+		}
+	}
+	if l == e.libraries[0] {
+		return variables
+	}
+	return slices.Insert(variables, 0, study.Variable{
+		Name: "AUTOTUNE_MPIRUN", Value: strings.Join(l.Identity().Launcher, " "), Knob: libraryKnob,
+		Reason: fmt.Sprintf("These settings are for %s. Build the program with that library, and start it with this launcher", l.MPI),
+	})
+}
+
+// Run measures the phases in one launch.
+func (e *Engine) Run(ctx context.Context, r step.Run) (step.Result, error) {
+	l, own := e.choose(r.Config)
+	r.Config = own
+	return l.run(ctx, r)
+}
+
+// Close does nothing: the agents remove the program as they end.
+func (e *Engine) Close() error { return nil }

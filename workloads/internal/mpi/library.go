@@ -1,0 +1,199 @@
+package mpi
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/knobs"
+	"autotune/runners"
+	"autotune/workloads/internal/step"
+)
+
+const probeDeadline = 30 * time.Second
+
+// library runs trials with one MPI library.
+type library struct {
+	*knobs.MPI
+	knobs   *knobs.MPIKnobs
+	cluster *runners.Cluster
+	inv     *inventory.Inventory
+	driver  driver
+	env     []string
+	place   knobs.MPIPlacement
+	notes   []string
+}
+
+func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, mpi *knobs.MPI, o Options) (*library, error) {
+	l := &library{MPI: mpi, cluster: cluster, inv: inv, place: placement(cluster, inv, o.PPN)}
+	if mpi.Command(l.place) == nil {
+		return nil, usage.Errorf("--mpi names %s, but there is no launcher to run a workload with; give --mpirun", mpi)
+	}
+	use := knobs.MPIUse{Ranks: l.place.Ranks(), Collectives: map[knobs.MPICollective][]int{}}
+	for _, phase := range o.Phases {
+		name := knobs.MPICollective(phase.Pattern)
+		use.Collectives[name] = append(use.Collectives[name], phase.Sizes...)
+		use.Overlaps = use.Overlaps || phase.Pattern == step.Overlap
+	}
+	l.knobs = mpi.Knobs(inv, use)
+
+	var err error
+	if l.env, err = mpi.Environment(ctx, cluster); err != nil {
+		return nil, err
+	}
+	// An admin tunes nodes as root, and the program is autotune's own.
+	if os.Geteuid() == 0 {
+		l.env = append(l.env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
+	}
+	if err := l.chooseDriver(ctx, o.Compiler); err != nil {
+		return nil, err
+	}
+	return l, l.probe(ctx)
+}
+
+func placement(cluster *runners.Cluster, inv *inventory.Inventory, ppn int) knobs.MPIPlacement {
+	p := knobs.MPIPlacement{Hosts: cluster.Hosts(), PPN: max(1, ppn)}
+	if inv.OneStack() {
+		p.Hosts, p.PPN = p.Hosts[:1], max(2, len(p.Hosts)*p.PPN)
+		if cluster.Runner() == "local" || cluster.Loopback() {
+			p.Hosts = nil
+		}
+	}
+	sharing := p.PPN
+	if cluster.Runner() == "lab" {
+		sharing = p.Ranks()
+	}
+	p.Crowded = slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return n.CPUs < sharing })
+	return p
+}
+
+func (l *library) chooseDriver(ctx context.Context, compiler string) error {
+	program, err := Build(ctx, l.MPI, compiler)
+	if err == nil {
+		var path string
+		path, err = l.cluster.Put(ctx, fmt.Sprintf("step-%.6x", sha256.Sum256(program)), program)
+		l.driver = stepProgram(path)
+		return err
+	}
+	var rate float64
+	for _, network := range l.inv.Networks {
+		rate = max(rate, network.Measured)
+	}
+	var name string
+	if l.driver, name = benchmarkOf(l.MPI, l.cluster, cmp.Or(rate, assumedRate)); l.driver == nil || compiler != "" {
+		return err
+	}
+	l.notes = append(l.notes, fmt.Sprintf("No compiler for %s works here, so the workload runs through %s: payloads are not checked, and overlap is not measured.", l.MPI, name))
+	return nil
+}
+
+// probe tries each transport on two nodes, and withdraws those that fail. It is an error if nothing runs.
+func (l *library) probe(ctx context.Context) error {
+	place := l.place
+	if len(place.Hosts) > 1 {
+		place.Hosts, place.PPN = place.Hosts[:2], 1
+	}
+	probes := l.knobs.Probes()
+	var failures []error
+	try := func(config space.Config) (*study.Fault, error) {
+		_, _, err := l.measure(ctx, place, step.Run{
+			Phases: []step.Phase{{Pattern: step.Exchange, Sizes: []int{8}, Count: 1}},
+			Config: config, Window: time.Millisecond, Deadline: probeDeadline,
+		})
+		if fault, ok := errors.AsType[*study.Fault](err); ok {
+			failures = append(failures, fault)
+			return fault, nil
+		}
+		return nil, err
+	}
+	for _, config := range probes {
+		fault, err := try(config)
+		if err != nil {
+			return err
+		}
+		if fault != nil {
+			l.knobs.Withdraw(config, strings.Join(strings.Fields(fault.Cause), " "))
+		}
+	}
+	if len(failures) < len(probes) {
+		return nil
+	}
+	fault, err := try(nil)
+	if fault != nil {
+		return fmt.Errorf("%s cannot run a job on these nodes; check that `%s` works, or give --mpirun: %s",
+			l.MPI, strings.Join(l.Command(place, "hostname"), " "), fault.Cause)
+	}
+	return err
+}
+
+func layoutOf(p knobs.MPIPlacement) layout {
+	if len(p.Hosts) < 2 {
+		return layout{nodes: p.PPN, ppn: 1}
+	}
+	return layout{nodes: len(p.Hosts), ppn: p.PPN}
+}
+
+func (l *library) run(ctx context.Context, r step.Run) (step.Result, error) {
+	counters, err := knobs.Watch(ctx, l.cluster, l.inv)
+	if err != nil {
+		return step.Result{}, err
+	}
+	timings, reported, err := l.measure(ctx, l.place, r)
+	if err != nil {
+		return step.Result{}, err
+	}
+	var payload int64
+	for it, t := range timings {
+		// A benchmark times an overlap as an exchange, which is counted already.
+		if len(l.place.Hosts) > 1 && (it.pattern != step.Overlap || !t.composed) {
+			payload += layoutOf(l.place).crossing(it) * t.operations
+		}
+	}
+	rails := l.knobs.Rails(r.Config)
+	counted, err := counters.Prove(ctx, rails, payload)
+	if err != nil {
+		return step.Result{}, err
+	}
+	reached, err := compareWithLinks(rails, layoutOf(l.place), timings)
+	return step.Result{Phases: phaseTimes(r.Phases, timings), Proof: reported + "; " + counted + reached}, err
+}
+
+// measure returns the times, and what the library said about its transport.
+func (l *library) measure(ctx context.Context, place knobs.MPIPlacement, r step.Run) (map[item]timing, string, error) {
+	trial, err := l.knobs.Trial(r.Config, r.Extra)
+	if err != nil {
+		return nil, "", err
+	}
+	limited, cancel := context.WithTimeout(ctx, r.Deadline)
+	defer cancel()
+	timings, err := l.driver.measure(limited, func(limited context.Context, program ...string) (string, error) {
+		var stdout, stderr output
+		status, err := l.cluster.Launch(limited, runners.Job{
+			Argv: l.Command(place, program...), Env: slices.Concat(l.env, trial.Env), Unset: trial.Unset,
+			Stdout: io.MultiWriter(&stdout, trial.Writer()), Stderr: io.MultiWriter(&stderr, trial.Writer()),
+		})
+		switch {
+		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && !errors.Is(err, runners.ErrNodeLost):
+			return "", study.Faultf(study.Hung, "%s", strings.TrimSpace(fmt.Sprintf("the job did not end within %v\n%s", r.Deadline.Round(time.Millisecond), stderr.complaint())))
+		case err == nil && status != 0:
+			return "", study.Faultf(study.Failed, "the job ended with status %d\n%s", status, cmp.Or(stderr.complaint(), stdout.complaint()))
+		}
+		return stdout.String(), err
+	}, layoutOf(place), newPlan(r.Phases), r.Window)
+	if err != nil {
+		return nil, "", err
+	}
+	reported, err := trial.Proof()
+	return timings, reported, err
+}

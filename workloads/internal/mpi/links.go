@@ -1,0 +1,41 @@
+package mpi
+
+import (
+	"fmt"
+
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/workloads/internal/step"
+)
+
+// bulk is the size from which a message's time is mostly bandwidth.
+const bulk = 256 << 10
+
+// compareWithLinks sets the best rate of large messages beside the rails' rated speed and a raw transfer,
+// since the right fabric can still give half its bandwidth. A rate that no such link can reach is void.
+func compareWithLinks(rails []inventory.Network, l layout, timings map[item]timing) (string, error) {
+	var reached, rated, raw float64
+	for it, t := range timings {
+		inTurn := map[step.Pattern]int{step.PingPong: 2, step.Exchange: 2, step.Stream: 1}[it.pattern]
+		if it.size >= bulk && !t.composed {
+			reached = max(reached, float64(inTurn*l.ppn*it.size)/t.seconds)
+		}
+	}
+	for _, rail := range rails {
+		rated, raw = rated+rail.Limit, raw+rail.Measured
+	}
+	if reached == 0 || rated+raw == 0 {
+		return "", nil
+	}
+	if rails[0].Kind == inventory.RDMA && rated > 0 && reached > 1.5*rated {
+		return "", study.Faultf(study.Void, "large messages seemed to reach %s, over links of %s", inventory.Gigabits(reached), inventory.Gigabits(rated))
+	}
+	text := "; large messages reached " + inventory.Gigabits(reached)
+	if rated > 0 {
+		text += fmt.Sprintf(", %.0f%% of the rated speed", 100*reached/rated)
+	}
+	if raw > 0 {
+		text += fmt.Sprintf(", %.0f%% of a raw transfer", 100*reached/raw)
+	}
+	return text, nil
+}

@@ -1,0 +1,52 @@
+package mpi
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"autotune/internal/study"
+)
+
+// launch runs a program on all the ranks of a trial, and returns its standard output.
+type launch func(ctx context.Context, program ...string) (string, error)
+
+// driver times items with some MPI program.
+type driver interface {
+	measure(ctx context.Context, run launch, l layout, p plan, window time.Duration) (map[item]timing, error)
+}
+
+// stepProgram is the path of autotune's own program, on every node.
+type stepProgram string
+
+func (s stepProgram) measure(ctx context.Context, run launch, l layout, p plan, window time.Duration) (map[item]timing, error) {
+	argv := []string{string(s), strconv.Itoa(l.nodes), strconv.Itoa(l.ppn), strconv.FormatInt(window.Microseconds(), 10)}
+	for _, it := range p.items {
+		argv = append(argv, fmt.Sprintf("%s:%d:%d:%d", it.pattern, it.size, p.counts[it], it.compute.Nanoseconds()))
+	}
+	text, err := run(ctx, argv...)
+	if err != nil {
+		return nil, err
+	}
+	return parseTimes(text, p.items)
+}
+
+var timeLine = regexp.MustCompile(`autotune-time (\d{1,9}) (\d{1,18}) (\d{1,12})\r?\n`)
+
+func parseTimes(text string, items []item) (map[item]timing, error) {
+	timings := map[item]timing{}
+	for _, match := range timeLine.FindAllStringSubmatch(text, -1) {
+		index, _ := strconv.Atoi(match[1])
+		picoseconds, _ := strconv.ParseFloat(match[2], 64)
+		operations, _ := strconv.ParseInt(match[3], 10, 64)
+		if index < len(items) && picoseconds > 0 {
+			timings[items[index]] = timing{seconds: picoseconds * 1e-12, operations: operations}
+		}
+	}
+	if len(timings) < len(items) {
+		return nil, study.Faultf(study.Failed, "the launcher ended with status 0, but the program reported %d of its %d times", len(timings), len(items))
+	}
+	return timings, nil
+}
