@@ -10,7 +10,6 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/knobs"
 	"autotune/runners"
 	"autotune/workloads/internal/step"
 )
