@@ -12,6 +12,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
 	"autotune/workloads/internal/verbs"
@@ -99,6 +100,7 @@ type engineChoice struct {
 // engineChoices lists the engines to try, best first.
 func engineChoices(request study.Request) ([]engineChoice, error) {
 	all := []engineChoice{
+		{mpi.Name, openMPI},
 		{verbsEngine, func(ctx context.Context, b *Bench) (step.Engine, error) {
 			return verbs.Open(ctx, b.options.Cluster, b.options.Inventory, verbs.Options{PPN: b.options.Request.PPN})
 		}},
@@ -106,6 +108,9 @@ func engineChoices(request study.Request) ([]engineChoice, error) {
 	}
 	asked, names := strings.ToLower(request.Engine), []string{"auto"}
 	if asked == "" || asked == "auto" {
+		if len(request.Launchers) > 0 || request.Compiler+request.Library != "" { // no other engine would answer the question
+			return all[:1], nil
+		}
 		return all, nil
 	}
 	for i, choice := range all {

@@ -44,7 +44,9 @@ func Inferred(rails []inventory.Network) []study.Variable {
 		return variables
 	}
 
-	add(space.Fabric, "OMPI_MCA_btl_tcp_if_include", commas(subnets(rails, rails)), "The networks for Open MPI's TCP transport")
+	// Open MPI 4 needs the kernel's order of interfaces, which their names usually follow.
+	byName := slices.SortedFunc(slices.Values(rails), func(a, b inventory.Network) int { return strings.Compare(a.Name, b.Name) })
+	add(space.Fabric, "OMPI_MCA_btl_tcp_if_include", commas(subnets(byName, rails)), "The networks for Open MPI's TCP transport")
 	if names == nil {
 		return variables
 	}

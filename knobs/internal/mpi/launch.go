@@ -19,31 +19,15 @@ func (l *Library) Environment(ctx context.Context, cluster *runners.Cluster) ([]
 	if l.name == intelMPI && l.launcher != nil && !l.usesSrun() {
 		env = append(env, pathWith(filepath.Dir(l.launcher[0])))
 	}
-	switch cluster.Runner() {
-	case "slurm":
-		// The launcher's own srun must share the nodes with the agents' steps.
+	// The launcher's own srun must share the nodes with the agents' steps.
+	if cluster.Runner() == "slurm" {
 		env = append(env, "SLURM_OVERLAP=1")
-	case "lab":
-		env = append(env, l.labEnvironment(cluster)...)
 	}
 	if cluster.RemoteShell() == nil {
 		return env, nil
 	}
 	shell, err := oneWord(ctx, cluster, cluster.RemoteShell())
 	return append(env, l.shellEnvironment(shell)...), err
-}
-
-// labEnvironment allows for nodes that share their processors, where every first rank would be bound to the same one.
-func (l *Library) labEnvironment(cluster *runners.Cluster) []string {
-	if l.name != openMPI {
-		return map[string][]string{intelMPI: {"I_MPI_PIN=0"}, mvapich: {"MV2_ENABLE_AFFINITY=0"}}[l.name]
-	}
-	env := []string{mca("hwloc_base_binding_policy") + "=none"}
-	if !cluster.Loopback() {
-		// Every lab's user is root, so the usual folder in /tmp may be another user's.
-		env = append(env, mca("orte_tmpdir_base")+"=/dev/shm", "PRTE_MCA_prte_tmpdir_base=/dev/shm")
-	}
-	return env
 }
 
 // shellEnvironment also has every node started from here, since only this machine is sure to have the shell.

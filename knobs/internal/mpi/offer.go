@@ -29,6 +29,8 @@ type Knobs struct {
 	use Use
 	// networks are those that some transport can use, the fastest first. There are none on a single node.
 	networks []inventory.Network
+	// interfaces are the first node's, in its kernel's order.
+	interfaces []inventory.Interface
 	// rdma says that some of them are RDMA ports, which a library prefers.
 	rdma    bool
 	fabrics rails.Fabrics
@@ -40,7 +42,7 @@ type Knobs struct {
 func (l *Library) Knobs(inv *inventory.Inventory, use Use) *Knobs {
 	k := &Knobs{library: l, table: l.table(), use: use}
 	if !inv.OneStack() {
-		k.networks = slices.Clone(inv.Networks)
+		k.networks, k.interfaces = slices.Clone(inv.Networks), inv.Nodes[0].Interfaces
 	}
 	k.build()
 	return k

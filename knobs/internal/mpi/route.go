@@ -74,6 +74,11 @@ func (k *Knobs) route(rails []inventory.Network) route {
 			}
 		}
 	}
+	// Open MPI 4 pairs its connections wrongly, and can hang, unless the list has the kernel's order.
+	position := func(n inventory.Network) int {
+		return slices.IndexFunc(k.interfaces, func(nic inventory.Interface) bool { return nic.Name == n.Ends[0].Interface })
+	}
+	rails = slices.SortedStableFunc(slices.Values(rails), func(a, b inventory.Network) int { return position(a) - position(b) })
 	if r.subnets = subnets(rails, k.networks); r.subnets == nil {
 		r.subnets = r.names
 	}

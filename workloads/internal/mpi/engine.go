@@ -77,8 +77,11 @@ func Prepare(ctx context.Context, o Options) error {
 // Offer returns the job knobs.
 func (e *Engine) Offer() space.Offer { return e.offer }
 
-// Library returns the library of a configuration. That of nil is the first, which is the baseline's.
-func (e *Engine) Library(config space.Config) study.Library {
+// Library returns the baseline's library.
+func (e *Engine) Library() study.Library { return e.LibraryOf(nil) }
+
+// LibraryOf returns the library that a configuration runs with.
+func (e *Engine) LibraryOf(config space.Config) study.Library {
 	l, _ := e.choose(config)
 	return l.Identity()
 }

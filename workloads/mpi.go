@@ -1,0 +1,46 @@
+package workloads
+
+import (
+	"context"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/workloads/internal/mpi"
+	"autotune/workloads/internal/step"
+)
+
+func mpiOptions(r study.Request) mpi.Options {
+	return mpi.Options{Launchers: r.Launchers, Library: r.Library, Compiler: r.Compiler, PPN: r.PPN}
+}
+
+func openMPI(ctx context.Context, b *Bench) (step.Engine, error) {
+	options := mpiOptions(b.options.Request)
+	options.Phases = b.messages
+	engine, err := mpi.Open(ctx, b.options.Cluster, b.options.Inventory, options)
+	if err != nil {
+		return nil, err
+	}
+	return engine, nil
+}
+
+// PrepareMPI builds the mpi engine's program into the user's cache folder, for a later job whose nodes
+// may lack a compiler. Where there is no MPI, the error wraps knobs.ErrNoMPI.
+func PrepareMPI(ctx context.Context, request study.Request) error {
+	return mpi.Prepare(ctx, mpiOptions(request))
+}
+
+// VariablesWith is Variables, followed by extra and by whatever carries both to remote ranks.
+func (b *Bench) VariablesWith(config space.Config, extra []study.Variable) []study.Variable {
+	if engine, ok := b.engine.(*mpi.Engine); ok {
+		return engine.VariablesWith(config, extra)
+	}
+	return append(b.Variables(config), extra...)
+}
+
+// LibraryOf is Library for one configuration. They differ where several launchers make the library a knob.
+func (b *Bench) LibraryOf(config space.Config) study.Library {
+	if engine, ok := b.engine.(*mpi.Engine); ok {
+		return engine.LibraryOf(config)
+	}
+	return study.Library{}
+}
