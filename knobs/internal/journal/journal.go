@@ -90,9 +90,6 @@ func Dir(k kernel.Kernel) (string, error) {
 	return fmt.Sprintf("/run/autotune/net-%d", namespace.Ino), err
 }
 
-// InMemory returns a journal for a node that cannot outlive this process, as in the lab.
-func InMemory(system System) *Journal { return &Journal{system: system} }
-
 // Open locks and reads the journal in dir. It waits a while for an earlier holder to finish.
 func Open(dir string, system System, patience time.Duration) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -127,11 +124,7 @@ func acquire(lock *os.File, deadline time.Time) error {
 }
 
 // Close releases the lock. It restores nothing.
-func (j *Journal) Close() {
-	if j.lock != nil {
-		j.lock.Close()
-	}
-}
+func (j *Journal) Close() { j.lock.Close() }
 
 func load(dir string) (r record, err error) {
 	path := filepath.Join(dir, recordFile)
@@ -149,9 +142,6 @@ func load(dir string) (r record, err error) {
 
 // save replaces the record in one step, and syncs it.
 func (j *Journal) save() error {
-	if j.dir == "" {
-		return nil
-	}
 	path := filepath.Join(j.dir, recordFile)
 	if len(j.Applied)+len(j.Trial)+len(j.Untold) == 0 {
 		return os.RemoveAll(path)

@@ -21,6 +21,9 @@ const (
 	// startWait allows for a loaded node, and for a binary on a slow file system.
 	startWait = 20 * time.Second
 
+	// silence is how long the agent may say nothing before it counts as frozen.
+	silence = 20 * time.Second
+
 	alive, dismissed = '.', 'q'
 )
 
@@ -28,11 +31,10 @@ const (
 type Restorer struct{ conn net.Conn }
 
 // Arm starts a restorer for the journal in dir, whose lock the caller holds, and waits until it is ready.
-// The restorer takes the agent for frozen if it hears nothing for the length of silence.
 //
 // Slurm kills a job's whole control group or, with proctrack/linuxproc, all its descendants. Only systemd can
 // start a process outside the former, and only in the first network namespace; an orphan escapes the latter.
-func Arm(dir string, silence time.Duration, firstNamespace bool) (*Restorer, error) {
+func Arm(dir string, firstNamespace bool) (*Restorer, error) {
 	socket := filepath.Join(dir, socketFile)
 	if err := os.RemoveAll(socket); err != nil {
 		return nil, err
@@ -46,12 +48,12 @@ func Arm(dir string, silence time.Duration, firstNamespace bool) (*Restorer, err
 	// This path holds even if the agent's file has been removed.
 	self := fmt.Sprintf("/proc/%d/exe", os.Getpid())
 	if firstNamespace {
-		r, err := start(listener, "systemd-run", "--quiet", "--collect", "--description=autotune restorer", self, watchMode, dir, silence.String())
+		r, err := start(listener, "systemd-run", "--quiet", "--collect", "--description=autotune restorer", self, watchMode, dir)
 		if err == nil {
 			return r, nil
 		}
 	}
-	return start(listener, self, detachMode, dir, silence.String())
+	return start(listener, self, detachMode, dir)
 }
 
 func start(listener *net.UnixListener, program string, args ...string) (*Restorer, error) {
@@ -66,12 +68,17 @@ func start(listener *net.UnixListener, program string, args ...string) (*Restore
 	if err != nil {
 		return nil, err
 	}
+	go reassure(conn)
 	return &Restorer{conn}, nil
 }
 
-// Reassure tells the restorer that the agent is still running.
-func (r *Restorer) Reassure() {
-	_, _ = r.conn.Write([]byte{alive}) // without its restorer, a living agent still restores the node
+// reassure tells the restorer that the agent still runs, until either end closes the socket.
+func reassure(conn net.Conn) {
+	for range time.Tick(time.Second) {
+		if _, err := conn.Write([]byte{alive}); err != nil {
+			return
+		}
+	}
 }
 
 // Dismiss ends the restorer and waits until it is gone.

@@ -26,14 +26,14 @@ const (
 
 // The restorer starts from init, so that every program that can arm one can also be one.
 func init() {
-	if len(os.Args) != 4 || os.Args[1] != detachMode && os.Args[1] != watchMode {
+	if len(os.Args) != 3 || os.Args[1] != detachMode && os.Args[1] != watchMode {
 		return
 	}
 	stage := watch
 	if os.Args[1] == detachMode {
 		stage = detach
 	}
-	if err := stage(os.Args[2], os.Args[3]); err != nil {
+	if err := stage(os.Args[2]); err != nil {
 		fmt.Fprintln(os.Stderr, "autotune restorer:", err)
 		os.Exit(1)
 	}
@@ -41,17 +41,13 @@ func init() {
 }
 
 // detach starts the restorer and leaves it an orphan.
-func detach(dir, silence string) error {
-	cmd := exec.Command("/proc/self/exe", watchMode, dir, silence)
+func detach(dir string) error {
+	cmd := exec.Command("/proc/self/exe", watchMode, dir)
 	cmd.Args[0], cmd.SysProcAttr = "autotune", &syscall.SysProcAttr{Setsid: true}
 	return cmd.Start()
 }
 
-func watch(dir, silenceText string) error {
-	silence, err := time.ParseDuration(silenceText)
-	if err != nil {
-		return err
-	}
+func watch(dir string) error {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
 	pinProgram()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, socketFile)})

@@ -1,0 +1,87 @@
+package nodeagent
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shirou/gopsutil/v3/process"
+)
+
+const (
+	busySample = 300 * time.Millisecond
+	// busyShare is the part of one CPU from which a process counts as working.
+	busyShare = 0.05
+)
+
+// busy watches the processes themselves: the load average lags, and counts our own ranks and sleepers on NFS.
+func (s *service) busy(ctx context.Context, _ struct{}) (string, error) {
+	others, err := s.othersProcesses(ctx)
+	if err != nil || len(others) == 0 {
+		return "", err
+	}
+	before := make([]float64, len(others))
+	for i, p := range others {
+		before[i] = cpuSeconds(p)
+	}
+	time.Sleep(busySample)
+	var working []string
+	for i, p := range others {
+		if cpuSeconds(p)-before[i] >= busyShare*busySample.Seconds() {
+			name, _ := p.Name()
+			user, err := p.Username()
+			if err != nil {
+				user = fmt.Sprintf("user %d", owner(p))
+			}
+			working = append(working, fmt.Sprintf("%q of %s", name, user))
+		}
+	}
+	slices.Sort(working)
+	return strings.Join(slices.Compact(working), ", "), nil
+}
+
+// othersProcesses leaves out the caller's own and those of system accounts, such as monitoring daemons.
+// A node that is only a network namespace has just the processes inside it.
+func (s *service) othersProcesses(ctx context.Context) ([]*process.Process, error) {
+	const firstUser = 500
+	pids, err := process.PidsWithContext(ctx)
+	if err != nil {
+		return nil, err
+	}
+	wholeMachine, ours := s.kernel.OwnsMachine(), namespaceOf(os.Getpid())
+	var others []*process.Process
+	for _, pid := range pids {
+		if !wholeMachine && namespaceOf(int(pid)) != ours {
+			continue
+		}
+		p := &process.Process{Pid: pid}
+		if uid := owner(p); uid >= firstUser && uid != os.Getuid() && strconv.Itoa(uid) != os.Getenv("SUDO_UID") {
+			others = append(others, p)
+		}
+	}
+	return others, nil
+}
+
+func namespaceOf(pid int) string {
+	name, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))
+	return name
+}
+
+// owner and cpuSeconds give zero for a process that has ended.
+func owner(p *process.Process) int {
+	if uids, err := p.Uids(); err == nil && len(uids) > 0 {
+		return int(uids[0])
+	}
+	return 0
+}
+
+func cpuSeconds(p *process.Process) float64 {
+	if times, err := p.Times(); err == nil {
+		return times.User + times.System
+	}
+	return 0
+}

@@ -1,0 +1,69 @@
+package nodeknobs
+
+import (
+	"slices"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/internal/study"
+)
+
+// assignment is a value for a place on every node.
+type assignment struct {
+	knob  *knob
+	place place
+	value space.Value
+}
+
+// setting spells an assignment for one node. The fields that a knob does not cover are the first node's.
+func (a assignment) setting(node int) study.NodeSetting {
+	s := a.knob.setting(a.place, node)
+	s.Was = a.place.abilities[0].Value
+	s.Value = a.knob.toKernel(a.value, s.Was)
+	return s
+}
+
+// assign returns the writes of a configuration: the knobs that are off their current values, where they matter.
+func (n *Knobs) assign(config space.Config) []assignment {
+	changes := space.Config{}
+	for _, k := range n.knobs {
+		if value, ok := config[k.name]; ok && k.obstacle == "" && value != space.Unset && value != k.current() {
+			changes[k.name] = value
+		}
+	}
+	n.pairIPoIB(changes)
+	return n.assignOn(n.used(config), changes)
+}
+
+func (n *Knobs) assignOn(used []inventory.Network, config space.Config) []assignment {
+	var assignments []assignment
+	for _, k := range n.knobs {
+		for _, p := range k.places {
+			if value, ok := config[k.name]; ok && k.among(p, used) {
+				assignments = append(assignments, assignment{k, p, value})
+			}
+		}
+	}
+	return assignments
+}
+
+// Settings spells a configuration for the study's record, in the order of applying.
+func (n *Knobs) Settings(config space.Config) []study.NodeSetting {
+	var settings []study.NodeSetting
+	for _, a := range n.assign(config) {
+		var variants []study.NodeSetting
+		for i, node := range n.inv.Nodes {
+			s := a.setting(i)
+			v := slices.IndexFunc(variants, func(v study.NodeSetting) bool { return v.Device == s.Device })
+			if v < 0 {
+				v, variants = len(variants), append(variants, s)
+			}
+			variants[v].Hosts = append(variants[v].Hosts, node.Host)
+		}
+		if len(variants) == 1 {
+			variants[0].Hosts = nil
+		}
+		settings = append(settings, variants...)
+	}
+	return settings
+}
