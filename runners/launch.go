@@ -32,6 +32,7 @@ type Job struct {
 	Env, Unset []string
 	// Dir is the working folder; by default, the controller's.
 	Dir            string
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Took, if set, receives the command's wall time, without that of clearing up after it.
 	Took *time.Duration
@@ -101,7 +102,7 @@ func (c *Cluster) command(job Job, number uint64) (*exec.Cmd, error) {
 	if c.shared.lab != nil {
 		cmd = c.shared.lab.Command(c.nodes[0].name, append([]string{cmd.Path}, job.Argv[1:]...)...)
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr = job.Dir, job.Stdout, job.Stderr
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = job.Dir, job.Stdin, job.Stdout, job.Stderr
 	inherited := slices.DeleteFunc(cmd.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return slices.Contains(job.Unset, name)

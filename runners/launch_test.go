@@ -20,10 +20,10 @@ func TestLaunchGivesEnvironmentFolderAndStatus(t *testing.T) {
 		var stdout, stderr strings.Builder
 		dir := t.TempDir()
 		status, err := open(t, runners.Options{Runner: runner}).Launch(t.Context(), runners.Job{
-			Argv: []string{"sh", "-c", `echo "$KEPT ${DROPPED-gone} $ADDED $(pwd -P)"; echo oops >&2; kill -9 $$`},
-			Env:  []string{"ADDED=a b;$c"}, Unset: []string{"DROPPED"}, Dir: dir, Stdout: &stdout, Stderr: &stderr,
+			Argv: []string{"sh", "-c", `echo "$(cat) $KEPT ${DROPPED-gone} $ADDED $(pwd -P)"; echo oops >&2; kill -9 $$`},
+			Env:  []string{"ADDED=a b;$c"}, Unset: []string{"DROPPED"}, Dir: dir, Stdin: strings.NewReader("in"), Stdout: &stdout, Stderr: &stderr,
 		})
-		if want := "kept gone a b;$c " + dir + "\n"; stdout.String() != want || stderr.String() != "oops\n" || status != 137 || err != nil {
+		if want := "in kept gone a b;$c " + dir + "\n"; stdout.String() != want || stderr.String() != "oops\n" || status != 137 || err != nil {
 			t.Errorf("%s: %q, %q, status %d, %v; want %q", runner, stdout.String(), stderr.String(), status, err, want)
 		}
 	}
