@@ -3,11 +3,13 @@ package workloads
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/knobs"
+	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
 )
@@ -30,10 +32,10 @@ type Bench struct {
 // Engine names the engine that runs the message phases: "mpi", "verbs" or "tcp".
 func (b *Bench) Engine() string { return b.engineName }
 
-// Library identifies the MPI library in use, and is zero under any other engine.
-func (b *Bench) Library() study.Library {
-	if engine, ok := b.engine.(interface{ Library() study.Library }); ok {
-		return engine.Library()
+// Library identifies the MPI library that a configuration runs with, and is zero under any other engine.
+func (b *Bench) Library(config space.Config) study.Library {
+	if engine, ok := b.engine.(*mpi.Engine); ok {
+		return engine.Library(config)
 	}
 	return study.Library{}
 }
@@ -47,14 +49,22 @@ func (b *Bench) Offer() space.Offer {
 	offer := b.engine.Offer()
 	// An overlap is reported for each way of waiting and making progress, so each must be tried alone.
 	if slices.ContainsFunc(b.messages, func(p step.Phase) bool { return p.Pattern == step.Overlap }) {
-		offer.Early = slices.Concat(eachAlone(offer.Knobs, "wait"), eachAlone(offer.Knobs, "progress"), offer.Early)
+		var alone []space.Config
+		for _, knob := range slices.Concat(named(offer.Knobs, "wait"), named(offer.Knobs, "progress")) {
+			alone = append(alone, eachAlone(offer.Knobs, knob)...)
+		}
+		offer.Early = append(alone, offer.Early...)
 	}
 	return offer
 }
 
+// named returns the knobs of a name. With several MPI libraries each has its own, such as "mpich.wait".
+func named(knobs space.Space, name space.Name) space.Space {
+	return slices.DeleteFunc(slices.Clone(knobs), func(k space.Knob) bool { return !strings.HasSuffix("."+string(k.Name), "."+string(name)) })
+}
+
 // eachAlone returns a configuration for each value of a knob, with no other change than it takes to make the knob active.
-func eachAlone(knobs space.Space, name space.Name) (configs []space.Config) {
-	knob, _ := knobs.Find(name)
+func eachAlone(knobs space.Space, knob space.Knob) (configs []space.Config) {
 	base := space.Config{}
 	for _, condition := range knob.When {
 		if !slices.Contains(condition.Values, knobs.Resolve(base)[condition.Knob]) && len(condition.Values) > 0 {
@@ -63,19 +73,19 @@ func eachAlone(knobs space.Space, name space.Name) (configs []space.Config) {
 	}
 	for _, value := range knob.Values {
 		config := maps.Clone(base)
-		if config[name] = value; len(knobs.Changes(config)) > 0 {
+		if config[knob.Name] = value; len(knobs.Changes(config)) > 0 {
 			configs = append(configs, config)
 		}
 	}
 	return configs
 }
 
-// Variables spells a resolved configuration for a job's environment.
-func (b *Bench) Variables(config space.Config) []study.Variable {
+// Variables spells a resolved configuration for a job's environment, together with extra and whatever carries both to remote ranks.
+func (b *Bench) Variables(config space.Config, extra []study.Variable) []study.Variable {
 	if b.engine == nil {
-		return nil
+		return extra
 	}
-	return b.engine.Variables(config)
+	return b.engine.Variables(config, extra)
 }
 
 // Notes returns the sentences that a result from this bench must carry.

@@ -88,15 +88,15 @@ func (b *Bench) curveConfigs() []space.Config {
 	}
 	knobs := b.engine.Offer().Knobs
 	fabric, _ := knobs.Find(space.Fabric)
-	counts := []space.Value{"1"}
-	if rails, found := knobs.Find(space.Rails); found {
-		counts = rails.Values
-	}
+	rails := append(named(knobs, space.Rails), space.Knob{Values: []space.Value{"1"}})[0]
 	var configs []space.Config
 	for _, value := range fabric.Values {
 		widest := 0
-		for _, count := range counts {
-			config := knobs.Resolve(space.Config{space.Fabric: value, space.Rails: count})
+		for _, count := range rails.Values {
+			config := knobs.Resolve(space.Config{space.Fabric: value, rails.Name: count})
+			if _, active := config[rails.Name]; active {
+				config[space.Rails] = count
+			}
 			if width := len(b.rails(config)); width > widest {
 				configs, widest = append(configs, config), width
 			}

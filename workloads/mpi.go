@@ -3,7 +3,6 @@ package workloads
 import (
 	"context"
 
-	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
@@ -27,20 +26,4 @@ func openMPI(ctx context.Context, b *Bench) (step.Engine, error) {
 // may lack a compiler. Where there is no MPI, the error wraps knobs.ErrNoMPI.
 func PrepareMPI(ctx context.Context, request study.Request) error {
 	return mpi.Prepare(ctx, mpiOptions(request))
-}
-
-// VariablesWith is Variables, followed by extra and by whatever carries both to remote ranks.
-func (b *Bench) VariablesWith(config space.Config, extra []study.Variable) []study.Variable {
-	if engine, ok := b.engine.(*mpi.Engine); ok {
-		return engine.VariablesWith(config, extra)
-	}
-	return append(b.Variables(config), extra...)
-}
-
-// LibraryOf is Library for one configuration. They differ where several launchers make the library a knob.
-func (b *Bench) LibraryOf(config space.Config) study.Library {
-	if engine, ok := b.engine.(*mpi.Engine); ok {
-		return engine.LibraryOf(config)
-	}
-	return study.Library{}
 }

@@ -77,11 +77,8 @@ func Prepare(ctx context.Context, o Options) error {
 // Offer returns the job knobs.
 func (e *Engine) Offer() space.Offer { return e.offer }
 
-// Library returns the baseline's library.
-func (e *Engine) Library() study.Library { return e.LibraryOf(nil) }
-
-// LibraryOf returns the library that a configuration runs with.
-func (e *Engine) LibraryOf(config space.Config) study.Library {
+// Library returns the library that a configuration runs with.
+func (e *Engine) Library(config space.Config) study.Library {
 	l, _ := e.choose(config)
 	return l.Identity()
 }
@@ -99,11 +96,8 @@ func (e *Engine) Notes() []string {
 	return notes
 }
 
-// Variables spells a resolved configuration.
-func (e *Engine) Variables(config space.Config) []study.Variable { return e.VariablesWith(config, nil) }
-
-// VariablesWith spells a resolved configuration, followed by extra and by whatever carries both to remote ranks.
-func (e *Engine) VariablesWith(config space.Config, extra []study.Variable) []study.Variable {
+// Variables spells a resolved configuration, followed by extra and by whatever carries both to remote ranks.
+func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
 	l, own := e.choose(config)
 	variables := l.knobs.Variables(own, extra)
 	for i, v := range variables {

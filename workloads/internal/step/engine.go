@@ -12,8 +12,9 @@ import (
 type Engine interface {
 	// Offer returns the job knobs that this engine obeys.
 	Offer() space.Offer
-	// Variables spells a resolved configuration for a job's environment.
-	Variables(space.Config) []study.Variable
+	// Variables spells a resolved configuration for a job's environment, together with extra
+	// and whatever carries both to remote ranks.
+	Variables(config space.Config, extra []study.Variable) []study.Variable
 	// Run returns a *study.Fault for a run that failed, hung or was void, and leaves no process behind.
 	// Any other error, such as a lost node, stops the study.
 	Run(context.Context, Run) (Result, error)

@@ -67,8 +67,8 @@ func Open(runner Runner) (*Engine, error) {
 // Offer has only the fabric and the rails: the engine's other choices are no application's.
 func (e *Engine) Offer() space.Offer { return e.fabrics.Offer(e.fabrics.Baseline()) }
 
-// Rails returns the networks that a configuration's messages take.
-func (e *Engine) Rails(config space.Config) []inventory.Network {
+// rails returns the networks that a configuration's messages take.
+func (e *Engine) rails(config space.Config) []inventory.Network {
 	if rails := e.fabrics.Rails(config); len(rails) > 0 {
 		return rails
 	}
@@ -76,13 +76,13 @@ func (e *Engine) Rails(config space.Config) []inventory.Network {
 }
 
 // Variables points other programs at the configuration's rails.
-func (e *Engine) Variables(config space.Config) []study.Variable {
-	return knobs.InferredVariables(e.Rails(config))
+func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
+	return append(knobs.InferredVariables(e.rails(config)), extra...)
 }
 
 // Run measures the phases. No variable reaches the ranks, since they read none.
 func (e *Engine) Run(ctx context.Context, run step.Run) (step.Result, error) {
-	return e.runner.RunOn(ctx, e.Rails(run.Config), run)
+	return e.runner.RunOn(ctx, e.rails(run.Config), run)
 }
 
 // Close has nothing to free, since no connection outlasts its run.

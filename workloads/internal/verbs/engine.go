@@ -121,7 +121,7 @@ func (e *Engine) Notes() []string {
 }
 
 // Variables spells the rails, and each knob that differs from the baseline. All are inferred: perftest reads none.
-func (e *Engine) Variables(config space.Config) []study.Variable {
+func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
 	config = e.offer.Knobs.Resolve(config)
 	var own []study.Variable
 	for _, knob := range e.offer.Knobs {
@@ -129,7 +129,7 @@ func (e *Engine) Variables(config space.Config) []study.Variable {
 			own = append(own, spell(knob.Name, value)...)
 		}
 	}
-	return forwarded(append(own, knobs.InferredVariables(e.fabrics.Rails(config))...))
+	return forwarded(slices.Concat(own, knobs.InferredVariables(e.fabrics.Rails(config)), extra))
 }
 
 // forwarded lists every variable for Open MPI, which otherwise keeps them from the remote ranks.

@@ -130,7 +130,7 @@ func TestFieldCase15EachEndGetsItsOwnGIDIndex(t *testing.T) {
 	if !strings.Contains(server, "-d hca1") || !strings.Contains(server, "-x 7") || !strings.Contains(client, "-x 5") {
 		t.Errorf("perftest ran as\n%s", log)
 	}
-	for _, v := range engine.Variables(nil) {
+	for _, v := range engine.Variables(nil, nil) {
 		if strings.Contains(v.Name, "GID") {
 			t.Errorf("%s=%s would be wrong on one node", v.Name, v.Value)
 		}
