@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC3067
+# shellcheck shell=sh disable=SC2015,SC2154,SC3067
 # Read by a node's /bin/sh from standard input, so the login shell never parses it.
 # The controller sets: build size own own_owner remote_dir remote_binary sudo.
 # It then calls look, and receive if need be, one at a time.
