@@ -25,7 +25,7 @@ func SurveyTree(dir string) (*inventory.Inventory, error) {
 	}
 	switch {
 	case isFolder("class", "infiniband") || isFolder("class", "net"):
-		return &inventory.Inventory{Nodes: []inventory.Node{sysfs.Tree(dir).Node(dir)}, Networks: []inventory.Network{}}, nil
+		return &inventory.Inventory{Nodes: []inventory.Node{sysfs.Tree(dir).Node("sysfs")}, Networks: []inventory.Network{}}, nil
 	case isFolder("sys", "class"):
 		return nil, usage.Errorf("--sysfs: %s holds no class/; did you mean %s?", dir, filepath.Join(dir, "sys"))
 	}

@@ -100,9 +100,7 @@ func (a *app) printCheck(report checkReport) error {
 		for _, note := range report.Notes {
 			fmt.Fprintf(a.stdout, "\n%s\n", note)
 		}
-		for _, finding := range report.Findings {
-			fmt.Fprintf(a.stdout, "\n%s\n  %s\n", finding, finding.Remedy)
-		}
+		inventory.WriteFindings(a.stdout, report.Findings)
 		if len(report.Findings) == 0 {
 			fmt.Fprintln(a.stdout, "\nNothing wrong was found.")
 		}

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -34,6 +35,24 @@ type Finding struct {
 func (f Finding) String() string {
 	place := strings.TrimSpace(hostlist.Fold(f.Nodes) + " " + f.Device)
 	return fmt.Sprintf("%s: %s: %s [%s]", f.Severity, place, f.Message, f.ID)
+}
+
+// WriteFindings prints each finding with its remedy. Devices with the same finding share it.
+func WriteFindings(w io.Writer, findings []Finding) {
+	var merged []Finding
+	places := map[string]int{}
+	for _, f := range findings {
+		key := fmt.Sprint(f.Severity, f.ID, f.Nodes, f.Message)
+		if at, seen := places[key]; seen {
+			merged[at].Device += ", " + f.Device
+			continue
+		}
+		places[key] = len(merged)
+		merged = append(merged, f)
+	}
+	for _, f := range merged {
+		fmt.Fprintf(w, "\n%s\n  %s\n", f, f.Remedy)
+	}
 }
 
 // SortFindings puts the gravest first, and otherwise keeps the order.

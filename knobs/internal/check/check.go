@@ -2,9 +2,12 @@
 package check
 
 import (
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/networks"
 )
 
 // Run returns the findings, the gravest first. Nodes with the same finding share one.
@@ -38,16 +41,23 @@ func (r *report) add(finding inventory.Finding, hosts ...string) {
 	r.findings[at].Nodes = append(r.findings[at].Nodes, hosts...)
 }
 
-// addOdd reports the hosts outside the largest group, or all of them if no group is the largest.
+// addOdd reports each group but the largest, and that too if it is no larger than the next.
+// The finding's message names the thing that differs.
 func (r *report) addOdd(groups []hostlist.Group, finding inventory.Finding) {
 	if len(groups) < 2 {
 		return
 	}
-	finding.Message += ": " + networks.Spread(groups)
-	if len(groups[0].Hosts) > len(groups[1].Hosts) {
-		groups = groups[1:]
-	}
-	for _, group := range groups {
-		r.add(finding, group.Hosts...)
+	subject := finding.Message
+	for i, group := range groups {
+		rest := groups[0]
+		if i == 0 {
+			rest = groups[1]
+		}
+		if len(group.Hosts) <= len(rest.Hosts) {
+			finding.Message = fmt.Sprintf("%s: %s, against %s on %s", subject, group.Answer, rest.Answer, otherNodes(len(rest.Hosts)))
+			r.add(finding, group.Hosts...)
+		}
 	}
 }
+
+func otherNodes(count int) string { return english.Plural(count, "other node", "") }

@@ -52,11 +52,11 @@ func TestTheNodeThatDiffersIsNamed(t *testing.T) {
 		change       func(*inventory.Node)
 		want, phrase string
 	}{
-		{func(n *inventory.Node) { n.Interfaces[1].MTU = 4092 }, "warning mtu-differs n3 ib0", "2044 on n[1-2,4-8]; 4092 on n3"},
-		{func(n *inventory.Node) { n.Interfaces[1].Mode = "connected" }, "warning mode-differs n3 ib0", "connected on n3"},
+		{func(n *inventory.Node) { n.Interfaces[1].MTU = 4092 }, "warning mtu-differs n3 ib0", "4092, against 2044 on 7 other nodes"},
+		{func(n *inventory.Node) { n.Interfaces[1].Mode = "connected" }, "warning mode-differs n3 ib0", "connected, against datagram"},
 		{func(n *inventory.Node) { n.Interfaces[1].Up = false }, "warning missing-network n3 ib0", "10.0.1.0/24"},
-		{func(n *inventory.Node) { n.Adapters[0].Firmware = "16.27.2008" }, "warning firmware-differs n3", "16.27.2008 on n3"},
-		{func(n *inventory.Node) { n.Kernel = "5.10.0" }, "warning kernel-differs n3", "5.10.0 on n3"},
+		{func(n *inventory.Node) { n.Adapters[0].Firmware = "16.27.2008" }, "warning firmware-differs n3", "16.27.2008, against 16.35.1012"},
+		{func(n *inventory.Node) { n.Kernel = "5.10.0" }, "warning kernel-differs n3", "5.10.0, against 6.1.0"},
 		{func(n *inventory.Node) { n.CPUs = 32 }, "warning hardware-differs n3", "CPU count"},
 		{func(n *inventory.Node) { n.Governor = "powersave" }, "warning power-saving-governor n3", "performance"},
 		{func(n *inventory.Node) { n.Adapters[0].Verbs = false }, "warning no-verbs-device n3 mlx5_0:1", "ib_uverbs"},
@@ -122,8 +122,12 @@ func TestFieldCase14PCIeIsTheCeiling(t *testing.T) {
 
 func TestFieldCase15DifferingGIDIndexesAreReported(t *testing.T) {
 	nodes := sample.Nodes(4, sample.RoCE("mlx5_0", "ens1", 0))
-	port(&nodes[2]).RoCE[0].Index, port(&nodes[3]).RoCE[0].Index = 7, 7
-	expect(t, nodes, "warning gid-index-differs n[1-4] mlx5_0:1", "3 on n[1-2]; 7 on n[3-4]")
+	port(&nodes[3]).RoCE[0].Index = 7
+	expect(t, nodes, "warning gid-index-differs n4 mlx5_0:1", "7, against 3 on 3 other nodes")
+	port(&nodes[2]).RoCE[0].Index = 7
+	if findings := run(nodes); len(findings) != 2 {
+		t.Errorf("with no majority, each half should be named: %+v", findings)
+	}
 }
 
 func TestFieldCase16AnInactivePortStopsTheStudy(t *testing.T) {

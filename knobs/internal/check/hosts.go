@@ -51,7 +51,7 @@ func oddNodes(r *report, inv *inventory.Inventory) {
 	for _, trait := range inventory.Traits() {
 		r.addOdd(hostlist.GroupBy(inv.Hosts(), func(i int) string { return trait.Of(inv.Nodes[i]) }), inventory.Finding{
 			ID: string(trait.Aspect) + "-differs", Severity: inventory.Warning,
-			Message: "the nodes differ in their " + trait.Name, Remedy: remedies[trait.Aspect],
+			Message: "not the same " + trait.Name, Remedy: remedies[trait.Aspect],
 		})
 	}
 }

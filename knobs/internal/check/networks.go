@@ -74,7 +74,7 @@ func partialNetworks(r *report, inv *inventory.Inventory) {
 		})
 		if !common && len(off) > 0 && (len(on) > len(off) || down) {
 			r.add(inventory.Finding{ID: "missing-network", Severity: inventory.Warning, Device: device[subnet],
-				Message: fmt.Sprintf("no interface is up on %s, as there is on %s, so that network is left out", subnet, hostlist.Fold(on)),
+				Message: fmt.Sprintf("no interface is up on %s, as there is on %s, so that network is left out", subnet, otherNodes(len(on))),
 				Remedy:  "Bring the interface up and give it an address, or leave these nodes out."}, off...)
 		}
 	}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -88,38 +89,49 @@ func stateFinding(p inventory.Port) inventory.Finding {
 	}
 }
 
-// slowPorts compares a port with its peers: the ports of the same name, model and transport on other nodes.
-// Another port of the same node may be cabled to a slower fabric on purpose, so that is only a warning.
+// slowPorts compares a port with its peers: the same model's ports on that network, or else in that node.
 func slowPorts(r *report, inv *inventory.Inventory) {
-	peers, siblings := map[string]sitedPort{}, map[string]sitedPort{}
-	keys := func(p sitedPort) (peer, sibling string) {
-		kind := " " + p.adapter.Model + " " + string(p.Transport)
-		return p.name() + kind, p.node.Host + kind
-	}
-	for p := range ports(inv.Nodes...) {
-		peer, sibling := keys(p)
-		if p.Limit > peers[peer].Limit {
-			peers[peer] = p
-		}
-		if p.Limit > siblings[sibling].Limit {
-			siblings[sibling] = p
+	rail := map[[2]string]string{}
+	for _, network := range networks.OfKind(inv, inventory.RDMA) {
+		for _, end := range network.Ends {
+			rail[[2]string{end.Host, end.Device(inventory.RDMA)}] = network.Name
 		}
 	}
+	type family struct {
+		within, model string
+		transport     inventory.Transport
+	}
+	families := func(p sitedPort) (peers, siblings family) {
+		across := cmp.Or(rail[[2]string{p.node.Host, p.name()}], p.name())
+		return family{across, p.adapter.Model, p.Transport}, family{p.node.Host, p.adapter.Model, p.Transport}
+	}
+	fastest := map[family]sitedPort{}
 	for p := range ports(inv.Nodes...) {
-		peer, sibling := keys(p)
-		finding := inventory.Finding{ID: "slow-link", Severity: inventory.Error, Device: p.name(),
+		peers, siblings := families(p)
+		for _, f := range []family{peers, siblings} {
+			if p.Limit > fastest[f].Limit {
+				fastest[f] = p
+			}
+		}
+	}
+	for p := range ports(inv.Nodes...) {
+		peers, siblings := families(p)
+		finding := inventory.Finding{ID: "slow-link", Severity: inventory.Error, Device: p.name(), Message: "the link runs at " + p.Rate,
 			Remedy: "Reseat or replace the cable, and compare the switch port's speed and width with the others'."}
 		switch {
 		case p.Limit == 0:
 			continue
-		case p.Limit < peers[peer].Limit:
-			finding.Message = fmt.Sprintf("the link runs at %s, where its peers run at %s", p.Rate, peers[peer].Rate)
+		case p.Limit < fastest[peers].Limit:
+			finding.Message += ", where its peers run at " + fastest[peers].Rate
+		case p.Limit < fastest[siblings].Limit:
+			finding.Message += fmt.Sprintf(", where %s runs at %s", fastest[siblings].name(), fastest[siblings].Rate)
+			// A port that is as slow on every node may be cabled to a slower fabric on purpose.
+			if len(inv.Nodes) > 1 {
+				finding.Severity = inventory.Warning
+			}
 		case p.Lanes == 1 && !p.Transport.OverEthernet():
 			finding.Severity = inventory.Warning
-			finding.Message = fmt.Sprintf("the link runs at %s, on one lane where InfiniBand cables have four", p.Rate)
-		case p.Limit < siblings[sibling].Limit:
-			finding.Severity = inventory.Warning
-			finding.Message = fmt.Sprintf("the link runs at %s, where %s runs at %s", p.Rate, siblings[sibling].name(), siblings[sibling].Rate)
+			finding.Message += ", on one lane where InfiniBand cables have four"
 		default:
 			continue
 		}

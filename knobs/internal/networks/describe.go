@@ -12,17 +12,13 @@ import (
 // WhyNone lists the subnets that the nodes are on, to show why they have none in common.
 func WhyNone(inv *inventory.Inventory) string {
 	duplicates := Duplicates(inv.Nodes)
-	return Spread(hostlist.GroupBy(inv.Hosts(), func(i int) string {
+	groups := hostlist.GroupBy(inv.Hosts(), func(i int) string {
 		var subnets []string
 		for _, p := range places(inv.Nodes[i], duplicates) {
 			subnets = append(subnets, fmt.Sprintf("%s %s", p.nic.Name, p.prefix.Masked()))
 		}
 		return cmp.Or(strings.Join(subnets, ", "), "no address of its own")
-	}))
-}
-
-// Spread spells the largest few groups: "9000 on n[1-7]; 1500 on n8".
-func Spread(groups []hostlist.Group) string {
+	})
 	const mostShown = 5
 	var clauses []string
 	for _, group := range groups[:min(len(groups), mostShown)] {
