@@ -30,6 +30,7 @@ func main() {
 
 func registerServices(agent *runners.Agent) {
 	knobs.RegisterSurvey(agent)
+	knobs.RegisterNode(agent)
 	workloads.Register(agent)
 }
 
