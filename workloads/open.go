@@ -13,6 +13,7 @@ import (
 	"autotune/knobs"
 	"autotune/runners"
 	"autotune/workloads/internal/mpi"
+	"autotune/workloads/internal/profile"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
 	"autotune/workloads/internal/verbs"
@@ -38,6 +39,7 @@ type Options struct {
 func Register(agent *runners.Agent) {
 	tcp.Register(agent)
 	verbs.Register(agent)
+	profile.Register(agent)
 }
 
 // Open chooses an engine, and makes it ready to run the workloads.

@@ -1,0 +1,140 @@
+package profile
+
+import (
+	"slices"
+
+	"autotune/workloads/internal/step"
+)
+
+type class struct {
+	pattern step.Pattern
+	bucket  int
+}
+
+// traffic has, for each pattern and size, the operations that would move the same messages.
+type traffic map[class]tally
+
+func (t traffic) add(pattern step.Pattern, of tally, operations float64) {
+	if operations > 0 && of.Count > 0 {
+		key := class{pattern, of.Bucket}
+		t[key] = tally{of.Bucket, t[key].Count + operations, t[key].Bytes + operations*of.Bytes/of.Count}
+	}
+}
+
+// layout is the ranks as the patterns see them: on a single node, each rank counts as a node.
+func (r *Run) layout() (nodes, ppn int) {
+	if len(r.Hosts) == 1 {
+		return r.Ranks, 1
+	}
+	return len(r.Hosts), r.PPN()
+}
+
+type link struct{ from, to, bucket int }
+
+// links sums the messages that went from one node to another.
+func (r *Run) links() map[link]flow {
+	nodeOf := make([]int, r.Ranks)
+	for rank, own := range r.records {
+		if nodeOf[rank] = rank; len(r.Hosts) > 1 {
+			nodeOf[rank] = slices.Index(r.Hosts, own.Host)
+		}
+	}
+	links := map[link]flow{}
+	for rank, own := range r.records {
+		for _, f := range own.Flows {
+			l := link{nodeOf[rank], -1, f.Bucket}
+			if f.To >= 0 && f.To < r.Ranks {
+				l.to = nodeOf[f.To]
+			}
+			if sum := links[l]; l.from != l.to {
+				links[l] = flow{tally: tally{f.Bucket, sum.Count + f.Count, sum.Bytes + f.Bytes}, Replies: sum.Replies + f.Replies}
+			}
+		}
+	}
+	return links
+}
+
+// traffic sorts the messages into patterns. One that asks or answers in turn is half a pingpong. One that
+// has a like one going the other way is part of an exchange. The rest go one way: in a gather, if the
+// receiver hears so from most nodes, or else in a stream. Nodes work at once, so the busiest sets the count.
+func (r *Run) traffic() traffic {
+	nodes, ppn := r.layout()
+	links := r.links()
+	near := func(from, to, bucket int) float64 {
+		return links[link{from, to, bucket - 1}].Count + links[link{from, to, bucket}].Count + links[link{from, to, bucket + 1}].Count
+	}
+	byNode := make([]traffic, nodes)
+	for i := range byNode {
+		byNode[i] = traffic{}
+	}
+	oneWay, senders := map[link]float64{}, map[link]int{}
+	for l, f := range links {
+		inTurn := min(f.Count, f.Replies+links[link{l.to, l.from, l.bucket}].Replies)
+		matched := 1.0
+		if l.to >= 0 {
+			matched = min(1, near(l.to, l.from, l.bucket)/near(l.from, l.to, l.bucket))
+			// A message of a pingpong keeps both its ends busy.
+			byNode[l.to].add(step.PingPong, f.tally, inTurn/2/float64(ppn))
+		}
+		byNode[l.from].add(step.PingPong, f.tally, inTurn/2/float64(ppn))
+		byNode[l.from].add(step.Exchange, f.tally, (f.Count-inTurn)*matched/2/float64(ppn))
+		if rest := (f.Count - inTurn) * (1 - matched); rest > 0 {
+			oneWay[l] = rest
+			senders[link{to: l.to, bucket: l.bucket}]++
+		}
+	}
+	for l, count := range oneWay {
+		if n := senders[link{to: l.to, bucket: l.bucket}]; n > 1 && 2*n >= nodes {
+			byNode[l.to].add(step.Gather, links[l].tally, count/float64((nodes-1)*ppn))
+		} else {
+			byNode[l.from].add(step.Stream, links[l].tally, count/float64(ppn))
+		}
+	}
+
+	all := traffic{}
+	for _, pattern := range []step.Pattern{step.PingPong, step.Exchange, step.Gather, step.Stream} {
+		busiest, most := traffic{}, 0.0
+		for _, own := range byNode {
+			if load := own.weight(pattern); load > most {
+				busiest, most = own, load
+			}
+		}
+		for key, t := range busiest {
+			if key.pattern == pattern {
+				all[key] = t
+			}
+		}
+	}
+	for _, own := range r.records {
+		for _, c := range own.Collectives {
+			all.add(c.Pattern, c.tally, c.Count/float64(r.Ranks))
+		}
+	}
+	return all
+}
+
+// weight is a rough cost in bytes, to rank traffic by. On common fabrics a message's latency is worth about 16 KiB.
+func (t tally) weight() float64 { return t.Bytes + t.Count*(16<<10) }
+
+func (t traffic) weight(pattern step.Pattern) (sum float64) {
+	for key, own := range t {
+		if key.pattern == pattern {
+			sum += own.weight()
+		}
+	}
+	return sum
+}
+
+// payload is the bytes that one operation of a pattern must carry between nodes.
+func payload(pattern step.Pattern, size float64, nodes, ppn int) float64 {
+	n, p := float64(nodes), float64(ppn)
+	return size * map[step.Pattern]float64{
+		step.PingPong:  2 * float64(nodes/2) * p,
+		step.Exchange:  2 * n * p,
+		step.Stream:    float64(nodes/2) * p,
+		step.Allreduce: 2 * (n - 1),
+		step.Broadcast: n - 1,
+		step.Gather:    (n - 1) * p,
+		step.AllToAll:  n * (n - 1) * p * p,
+	}[pattern]
+}

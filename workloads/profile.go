@@ -1,0 +1,121 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/knobs"
+	"autotune/runners"
+	"autotune/workloads/internal/profile"
+)
+
+// ProfileOptions says which command to record, and where.
+type ProfileOptions struct {
+	Cluster *runners.Cluster
+	// Connect reaches the hosts that the ranks ran on, if Cluster lacks some of them.
+	Connect func(ctx context.Context, hosts []string) (*runners.Cluster, error)
+	// Request gives the command, and how to launch and build for its MPI.
+	Request study.Request
+	// File is the workload file to write.
+	File string
+	// Input and Output are the command's.
+	Input  io.Reader
+	Output io.Writer
+	Notify func(string)
+}
+
+// ProfileAnswer says whether the fabric or the code limits a program. It marshals as JSON, and has WriteText.
+type ProfileAnswer = profile.Answer
+
+// Profile runs a command once, writes a workload that stands in for its MPI traffic, and measures that workload.
+func Profile(ctx context.Context, o ProfileOptions) (*ProfileAnswer, error) {
+	if err := profile.CheckOutput(o.File); err != nil {
+		return nil, err
+	}
+	argv := o.Request.Command.Argv
+	library, err := knobs.DetectMPI(ctx, knobs.MPIRequest{
+		Command: argv, Launcher: strings.Join(o.Request.Launchers, " "), Named: o.Request.Library, Compiler: o.Request.Compiler,
+	})
+	if errors.Is(err, knobs.ErrNoMPI) {
+		return nil, usage.Errorf("%w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	o.Notify(fmt.Sprintf("Running the command once, with a profiling library built for %s.", library))
+	run, status, err := profile.Record(ctx, o.Cluster, library, runners.Job{Argv: argv, Stdin: o.Input, Stdout: o.Output, Stderr: o.Output})
+	if err != nil && status != 0 && ctx.Err() == nil {
+		return nil, fmt.Errorf("the command ended with status %d, and %w", status, err)
+	} else if err != nil {
+		return nil, err
+	}
+	standIn, err := run.StandIn(profile.NameFor(o.File))
+	if err != nil {
+		return nil, err
+	}
+	if err := profile.Write(o.File, argv, run, standIn); err != nil {
+		return nil, err
+	}
+	if status != 0 {
+		return nil, fmt.Errorf("the command ended with status %d; %s has the messages that it sent", status, o.File)
+	}
+
+	o.Notify(fmt.Sprintf("Wrote %s. Measuring what the same pattern reaches here.", o.File))
+	o.Request.Engine, o.Request.PPN = "mpi", run.PPN()
+	if launcher := library.Identity().Launcher; len(o.Request.Launchers) == 0 && launcher != nil {
+		quoted, _ := syntax.Quote(launcher[0], syntax.LangBash) // fails only on NUL, which no path has
+		o.Request.Launchers = []string{quoted}
+	}
+	answer := profile.NewAnswer(o.File, run, standIn)
+	if err := measureStandIn(ctx, o, run, standIn.Workload, answer); err != nil {
+		answer.Notes = append(answer.Notes, fmt.Sprintf("The fabric could not be measured beside the program: %v", err))
+	}
+	return answer, ctx.Err()
+}
+
+func measureStandIn(ctx context.Context, o ProfileOptions, run *profile.Run, workload Workload, answer *ProfileAnswer) error {
+	const runs = 3
+	cluster := o.Cluster.Of(run.Nodes()...)
+	if run.Nodes() == nil {
+		var err error
+		if cluster, err = o.Connect(ctx, run.Hosts); err != nil {
+			return err
+		}
+		defer cluster.Close()
+	}
+	answer.Hosts = cluster.Hosts()
+	inv, err := knobs.Survey(ctx, cluster, o.Request.Nodes.Devices)
+	if err != nil {
+		return err
+	}
+	bench, err := Open(ctx, Options{Cluster: cluster, Inventory: inv, Workloads: []Workload{workload}, Request: o.Request})
+	if err != nil {
+		return err
+	}
+	defer bench.Close()
+
+	var times []float64
+	for range runs {
+		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), run.OwnSettings(), 1, 0)
+		if err != nil {
+			return err
+		}
+		if m.Status != study.Done {
+			return fmt.Errorf("the stand-in's run was %s: %s", m.Status, m.Cause)
+		}
+		times = append(times, m.Cost)
+		answer.AddStandIn(times, m.Proof)
+	}
+	curves, err := bench.Curves(ctx)
+	for _, curve := range curves {
+		answer.AddCurve(curve)
+	}
+	answer.Notes = append(answer.Notes, bench.notes...)
+	return err
+}
