@@ -3,9 +3,11 @@ package results_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -55,7 +57,11 @@ type consumer struct {
 	guards bool
 }
 
-const lmod = "/usr/share/lmod/lmod/libexec/lmod"
+// Debian's two module systems conflict, so Environment Modules comes from conda-forge.
+const (
+	lmod      = "/usr/share/lmod/lmod/libexec/lmod"
+	modulecmd = "/opt/autotune-ci/environment-modules/bin/modulecmd"
+)
 
 var consumers = []consumer{
 	{"sh", "bash", []string{"bash", "-euo", "pipefail", "-c", ". ./settings; env -0"}, true},
@@ -63,7 +69,7 @@ var consumers = []consumer{
 	{"csh", "tcsh", []string{"tcsh", "-fec", "source settings; env -0"}, true},
 	{"sbatch", "bash", []string{"bash", "settings", "env", "-0"}, true},
 	{"dotenv", "dash", []string{"dash", "-aec", "unset STALE; . ./settings; env -0"}, false},
-	{"modulefile", "modulecmd", []string{"bash", "-ec", `eval "$(modulecmd bash load ./settings)"; env -0`}, false},
+	{"modulefile", modulecmd, []string{"bash", "-ec", `eval "$(` + modulecmd + ` bash load ./settings)"; env -0`}, false},
 	{"modulefile", lmod, []string{"bash", "-ec", `eval "$(MODULEPATH=$PWD ` + lmod + ` bash load settings)"; env -0`}, false},
 	{"lua", lmod, []string{"bash", "-ec", `mv settings settings.lua; eval "$(MODULEPATH=$PWD ` + lmod + ` bash load settings)"; env -0`}, false},
 }
@@ -75,7 +81,7 @@ func (c consumer) load(t *testing.T, s *study.Study, env ...string) (got map[str
 	t.Helper()
 	rig.Need(t, c.program)
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "settings"), []byte(envText(s, c.format)), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "settings"), []byte(envText(s, c.format)), 0o644))
 	cmd := exec.Command(c.argv[0], c.argv[1:]...)
 	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "STALE=old"}, env...)
 	result := rig.Must(t, cmd)
@@ -103,18 +109,28 @@ func wantValues(t *testing.T, got map[string]string, values []string) {
 }
 
 func TestValuesStayTextInEachConsumer(t *testing.T) {
-	pieces := rapid.SampledFrom(strings.Split("a|0| |\t|'|\"|\\|$|`|!|{|}|[|]|(|)|#|;|&|*|é|-|=", "|"))
+	pieces := rapid.SampledFrom(strings.Split("a|0| |'|\"|\\|$|`|!|{|}|[|]|(|)|#|;|&|*|é|-|=|<|>|?", "|"))
 	random := rapid.Map(rapid.SliceOfN(pieces, 1, 8), func(p []string) string { return strings.Join(p, "") })
 	values := slices.Clone(hostileValues)
 	for seed := range 150 {
 		values = append(values, random.Example(seed))
 	}
+	cannotHold := map[string]*regexp.Regexp{"modulefile": regexp.MustCompile("[\n\t\x1b~éö]| $"), "lua": regexp.MustCompile("\n")}
 	for _, c := range consumers {
 		t.Run(c.String(), func(t *testing.T) {
-			got, warnings := c.load(t, studySetting(values))
-			wantValues(t, got, values)
-			if warnings != "" {
-				t.Errorf("warned: %s", warnings)
+			values := slices.DeleteFunc(slices.Clone(values), func(v string) bool {
+				refused := cannotHold[c.format] != nil && cannotHold[c.format].MatchString(v)
+				if refused {
+					wantError(t, results.WriteEnv(io.Discard, studySetting([]string{v}), "", c.format), "cannot hold")
+				}
+				return refused
+			})
+			for _, locale := range []string{"LC_ALL=C", "LC_ALL=C.UTF-8"} {
+				got, warnings := c.load(t, studySetting(values), locale)
+				wantValues(t, got, values)
+				if warnings != "" {
+					t.Errorf("warned: %s", warnings)
+				}
 			}
 		})
 	}

@@ -33,6 +33,7 @@ func newRootCommand(a *app) *cobra.Command {
 		}
 		root.AddCommand(command)
 	}
+	addCompletions(a, root)
 	return root
 }
 

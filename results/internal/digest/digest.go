@@ -23,7 +23,7 @@ type Digest struct {
 // Summary is what a run ends with. The next step comes last, beside the prompt.
 func (d Digest) Summary() []doc.Section {
 	return Filled(
-		d.Heading(), d.Result(), d.Changes(), d.Phases(), d.Rails(), d.Scaling(),
+		d.Heading(), d.Result(), d.Changes(), d.Phases(), d.Rails(), d.Overlap(), d.Scaling(),
 		d.OtherKnobs(), d.FailuresInBrief(), d.Remarks(), d.Next(),
 	)
 }

@@ -67,6 +67,10 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 	return err
 }
 
+func cannotHold(what string, v study.Variable) error {
+	return usage.Errorf("%s cannot hold the value %q of %s; use --format sh", what, v.Value, v.Name)
+}
+
 // file is an env file being written.
 type file struct {
 	digest.Digest
@@ -90,8 +94,12 @@ func (f *file) header() {
 	f.comment(fmt.Sprintf("Job settings from autotune, study %s (%s)", f.Name, f.Created.Format("2006-01-02")))
 	f.comment(f.Headline() + ".")
 	f.comment(fmt.Sprintf("Holds for: %s on %s", f.Subject(), f.Where()))
+	var hardware []string
 	for _, fact := range f.Hardware() {
-		f.comment(fmt.Sprintf("  %s: %s", fact.Name, fact.Value))
+		hardware = append(hardware, fact.Name+" "+fact.Value)
+	}
+	if len(hardware) > 0 {
+		f.comment("Measured with: " + strings.Join(hardware, "; "))
 	}
 	for _, caveat := range f.Caveats() {
 		f.comment(caveat)

@@ -27,7 +27,7 @@ func writeMCA(f *file) error {
 		switch {
 		case v.Remove:
 		case v.Value != strings.TrimSpace(doc.Line(v.Value)), !parameter && strings.Contains(v.Value, ";"):
-			return usage.Errorf("the mca format cannot hold the value %q of %s; use --format sh", v.Value, v.Name)
+			return cannotHold("an mca file", v)
 		case v.Name == mcaPrefix+envList:
 			forwarded = strings.Split(v.Value, ";")
 		case !parameter:

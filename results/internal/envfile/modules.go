@@ -2,6 +2,7 @@ package envfile
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"autotune/internal/study"
@@ -33,6 +34,23 @@ func (f *file) whatis() string {
 	return doc.Line(fmt.Sprintf("autotune study %s. %s", f.Name, f.Headline()))
 }
 
+// A module system passes each value on to a shell, and does not quote them all. Environment Modules lets
+// the shell expand a tilde and run the second line of a value; Lmod drops a Tcl value's last spaces;
+// and Tcl recodes what is not ASCII by the locale.
+var (
+	unsafeInTcl = regexp.MustCompile(`(^|:)~|[^ -~]| $`)
+	unsafeInLua = regexp.MustCompile(`\n`)
+)
+
+func (f *file) refuse(unsafe *regexp.Regexp) error {
+	for _, v := range f.Exports() {
+		if unsafe.MatchString(v.Value) {
+			return cannotHold("a module", v)
+		}
+	}
+	return nil
+}
+
 func writeModulefile(f *file) error {
 	f.line("#%%Module1.0")
 	f.header()
@@ -43,7 +61,7 @@ func writeModulefile(f *file) error {
 		}
 		return "setenv " + v.Name + " " + tclQuote(v.Value)
 	})
-	return nil
+	return f.refuse(unsafeInTcl)
 }
 
 func writeLua(f *file) error {
@@ -55,5 +73,5 @@ func writeLua(f *file) error {
 		}
 		return fmt.Sprintf("setenv(%s, %s)", luaQuote(v.Name), luaQuote(v.Value))
 	})
-	return nil
+	return f.refuse(unsafeInLua)
 }

@@ -62,6 +62,7 @@ func topics(d digest.Digest) []topic {
 		{Section: d.Confirmation(), charts: []*chart{confirmationChart(d)}},
 		{Section: d.Phases(), charts: []*chart{phaseChart(d)}},
 		{Section: d.Rails(), charts: curveCharts(d)},
+		{Section: d.Overlap()},
 		{Section: knobs, charts: knobCharts(d)},
 		{Section: d.Scaling(), charts: scalingCharts(d)},
 		{Section: d.Search(), charts: []*chart{searchChart(d)}},

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"autotune/internal/study"
+	"autotune/results"
+)
+
+func init() { subcommands = append(subcommands, newReportCommand) }
+
+func newReportCommand(a *app) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "report [STUDY]",
+		Short: "Refresh a study's report.html, or print the report for a ticket or a notebook",
+		Long: `Bring report.html in the study's folder up to date, and print its path. The page opens
+offline and can be mailed. With --format, print the report itself instead.
+
+` + aboutStudyArgument,
+		Example: `  xdg-open "$(autotune report)"
+  autotune report --format md > ticket.md
+  autotune report --format csv > trials.csv`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	chosen := a.addFormatFlag(command, results.ReportFormats(), "the path of report.html")
+	command.RunE = a.withStudy(func(_ *cobra.Command, s *study.Study, dir string) error {
+		format, err := chosen()
+		if err != nil {
+			return err
+		}
+		if format != "" {
+			return results.WriteReport(a.stdout, s, dir, format)
+		}
+		path, err := results.SaveReport(s, dir)
+		if err != nil {
+			if _, missing := os.Stat(path); missing != nil {
+				return fmt.Errorf("%w; or print the page with --format html", err)
+			}
+			fmt.Fprintln(a.stderr, "autotune: warning: the page cannot be rewritten there, so it is as the study last saved it; --format html prints a fresh one")
+		}
+		_, err = fmt.Fprintln(a.stdout, path)
+		return err
+	})
+	return command
+}

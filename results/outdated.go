@@ -1,0 +1,47 @@
+package results
+
+import (
+	"context"
+	"fmt"
+
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/knobs"
+	"autotune/results/internal/digest"
+	"autotune/results/internal/doc"
+)
+
+// Outdated returns a warning for each way in which things are no longer as the study measured them: the MPI
+// library that its launcher would run from here, and the hardware, kernel and firmware of nodes, which may be nil.
+func Outdated(ctx context.Context, s *study.Study, nodes *inventory.Inventory) (warnings []string) {
+	var differences []inventory.Difference
+	if now, seen := libraryNow(ctx, s); seen && (now.Name != s.Site.MPI.Name || now.Version != s.Site.MPI.Version) {
+		differences = append(differences, inventory.Difference{Trait: "MPI", Was: digest.LibraryName(s.Site.MPI), Now: digest.LibraryName(now)})
+	}
+	if nodes != nil {
+		differences = append(differences, inventory.Differences(&s.Site.Inventory, nodes)...)
+	}
+	for _, difference := range differences {
+		warnings = append(warnings, doc.Line(fmt.Sprintf("%s; study %s may no longer hold, so tune again", difference, s.Name)))
+	}
+	return warnings
+}
+
+// libraryNow looks for the library as the study did. It sees nothing where a module is not loaded, or the application bundles its own.
+func libraryNow(ctx context.Context, s *study.Study) (now study.Library, seen bool) {
+	if s.Site.MPI.Name == "" || s.Request.Library != "" {
+		return now, false
+	}
+	request := knobs.MPIRequest{Command: s.Request.Command.Argv, Compiler: s.Request.Compiler}
+	switch launchers := s.Request.Launchers; {
+	case len(launchers) == 1:
+		request.Launcher = launchers[0]
+	case len(launchers) > 1:
+		request.Launcher = digest.CommandLine(s.Site.MPI.Launcher...)
+	}
+	library, err := knobs.DetectMPI(ctx, request)
+	if err != nil {
+		return now, false
+	}
+	return library.Identity(), true
+}
