@@ -1,0 +1,21 @@
+package workloads
+
+import (
+	"context"
+
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/runners"
+	"autotune/workloads/internal/command"
+)
+
+// Command measures the user's own command.
+type Command = command.Engine
+
+// CheckCommand finds the mistakes in a command that show without running it.
+func CheckCommand(c study.Command) error { return command.Check(c) }
+
+// OpenCommand makes the request's command ready to run, with the knobs of its MPI library.
+func OpenCommand(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, request study.Request) (*Command, error) {
+	return command.Open(ctx, cluster, inv, request)
+}
