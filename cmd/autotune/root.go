@@ -12,7 +12,7 @@ import (
 var subcommands []func(*app) *cobra.Command
 
 func newRootCommand(a *app) *cobra.Command {
-	root := &cobra.Command{Use: "autotune"}
+	root := newTuneCommand(a)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -14,6 +14,8 @@ type Selection struct {
 	Only, Skip []string
 	// Set holds KNOB=VALUE words.
 	Set []string
+	// NodeOnly leaves out the job knobs that are not set.
+	NodeOnly bool
 }
 
 // Select narrows an offer. A knob that is not selected stays at its default, and one that is set is held.
@@ -42,6 +44,8 @@ func (o Offer) Select(s Selection) (Offer, error) {
 		case isHeld:
 			k.Values, k.Default, k.Held = []Value{value}, value, true
 			selected.Knobs = append(selected.Knobs, k)
+		case s.NodeOnly && k.Scope == Job:
+			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "a job knob, and --scope is node"}), k.Default
 		case len(s.Only) > 0 && !matchesAny(s.Only, k.Name):
 			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "not named by --only"}), k.Default
 		case matchesAny(s.Skip, k.Name):

@@ -1,0 +1,41 @@
+package tuner
+
+import (
+	"slices"
+
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/results"
+)
+
+const mostHintStudies = 3
+
+// hints returns the trials of the latest studies of the same work on the same kind of nodes.
+// They only steer the search, so a study that cannot be read is passed over.
+func (s *session) hints(store *results.Store) []study.Trial {
+	this := store.Study()
+	others, _ := results.List(store.Dir())
+	var hints []study.Trial
+	used := 0
+	for _, other := range slices.Backward(others) {
+		if other.Name == this.Name || !sameWork(other, this) {
+			continue
+		}
+		if whole, err := results.Read(store.Dir(), other.Name); err == nil && len(whole.Trials) > 0 {
+			hints = append(hints, whole.Trials...)
+			s.Terminal.Note("Taking hints from the earlier study " + other.Name + ".")
+			if used++; used == mostHintStudies {
+				break
+			}
+		}
+	}
+	return hints
+}
+
+func sameWork(a, b *study.Study) bool {
+	x, y := a.Request, b.Request
+	return a.Engine == b.Engine && a.Site.Lab == b.Site.Lab && a.Site.MPI.Name == b.Site.MPI.Name &&
+		slices.Equal(x.Workloads, y.Workloads) && slices.Equal(x.Command.Argv, y.Command.Argv) &&
+		x.Command.Metric == y.Command.Metric && x.Command.Maximize == y.Command.Maximize &&
+		inventory.SameHardware(&a.Site.Inventory, &b.Site.Inventory)
+}

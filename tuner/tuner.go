@@ -1,0 +1,121 @@
+// Package tuner runs a study from end to end: it surveys the nodes, searches their knobs, and stores the answer.
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/results"
+	"autotune/runners"
+	"autotune/tuner/internal/loop"
+)
+
+// Progress is reported before the first run and after each.
+type Progress = loop.Progress
+
+// Terminal is the person who watches a study. Its methods are never called concurrently.
+type Terminal interface {
+	Note(text string)
+	Progress(Progress)
+	// Trial is told of each run as it ends.
+	Trial(study.Trial)
+	// Confirm returns an error unless the person agrees.
+	Confirm(ctx context.Context, question string) error
+}
+
+// Options holds what a sitting needs beside the study's request.
+type Options struct {
+	// Connect starts the agents. The tuner closes the cluster.
+	Connect  func(context.Context, study.Nodes) (*runners.Cluster, error)
+	Terminal Terminal
+	// Dir is the results folder, and Name the new study's, or empty to have one made.
+	Dir, Name string
+	// Version is the program's.
+	Version string
+}
+
+// Interrupted is the error of a study that stopped after some trials, all of which are stored.
+type Interrupted struct {
+	Study  string
+	Trials int
+	Cause  error
+}
+
+func (e *Interrupted) Error() string { return e.Cause.Error() }
+
+func (e *Interrupted) Unwrap() error { return e.Cause }
+
+// Tune runs a new study.
+func Tune(ctx context.Context, request study.Request, o Options) (result *study.Study, err error) {
+	s, err := open(ctx, request, o)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.approve(ctx); err != nil {
+		return nil, err
+	}
+	record := s.newStudy()
+	record.Name = o.Name
+	store, err := results.Create(o.Dir, record)
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	return record, s.run(ctx, store)
+}
+
+// Resume gives a stored study another sitting. request is the study's own, with this sitting's nodes, trials and budget.
+func Resume(ctx context.Context, store *results.Store, request study.Request, o Options) (err error) {
+	s, err := open(ctx, request, o)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.continues(store.Study()); err != nil {
+		return err
+	}
+	if err := s.approve(ctx); err != nil {
+		return err
+	}
+	return s.run(ctx, store)
+}
+
+// Plan is what a study would do.
+type Plan struct {
+	Engine string   `json:"engine"`
+	Hosts  []string `json:"hosts"`
+	Lab    bool     `json:"lab"`
+	Scope  string   `json:"scope"`
+	Trials int      `json:"trials"`
+	// Knobs would be searched, but for those that are held.
+	Knobs   space.Space     `json:"knobs"`
+	LeftOut []space.LeftOut `json:"left_out"`
+	// NodeChanges says what would be changed on the nodes, and Questions what would be asked first.
+	NodeChanges string   `json:"node_changes,omitempty"`
+	Questions   []string `json:"questions,omitempty"`
+}
+
+// Preview works out a study's plan. It changes nothing on the nodes, and stores nothing.
+func Preview(ctx context.Context, request study.Request, o Options) (Plan, error) {
+	s, err := open(ctx, request, o)
+	if err != nil {
+		return Plan{}, err
+	}
+	plan := Plan{Engine: s.subject.Engine(), Hosts: s.cluster.Hosts(), Lab: s.inLab(), Scope: s.request.Scope, Trials: request.Trials,
+		Knobs: append(space.Space{}, s.offer.Knobs...), LeftOut: append([]space.LeftOut{}, s.offer.LeftOut...)}
+	if s.changesNodes() {
+		nodePlan := s.node.Plan(s.offer.Knobs)
+		plan.NodeChanges, plan.Questions = nodePlan.Text, nodePlan.Questions
+	}
+	for _, note := range s.subject.Notes() {
+		o.Terminal.Note(note)
+	}
+	if err := s.close(); err != nil {
+		return Plan{}, fmt.Errorf("closing the nodes' agents: %w", err)
+	}
+	return plan, nil
+}
