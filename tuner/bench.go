@@ -17,7 +17,8 @@ import (
 // subject is what a study measures: workloads, or the user's command.
 type subject interface {
 	Engine() string
-	Library() study.Library
+	Library(space.Config) study.Library
+	NodeOptions() knobs.NodeOptions
 	Offer() space.Offer
 	Notes() []string
 	Variables(config space.Config, extra []study.Variable) []study.Variable

@@ -22,11 +22,7 @@ func (s *session) chooseKnobs(ctx context.Context, knobFile study.File) (err err
 		all.Add(s.file.Offer())
 	}
 	if s.request.Scope != jobScope && !s.cluster.Loopback() {
-		options, err := s.nodeOptions(all.Knobs)
-		if err != nil {
-			return err
-		}
-		if s.node, err = knobs.OfferNode(ctx, s.cluster, s.inventory, options); err != nil {
+		if s.node, err = knobs.OfferNode(ctx, s.cluster, s.inventory, s.subject.NodeOptions()); err != nil {
 			return err
 		}
 		all.Add(s.node.Offer())

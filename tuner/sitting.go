@@ -84,8 +84,8 @@ func (s *session) search(ctx context.Context, store *results.Store) (err error) 
 }
 
 func (s *session) conclude(record *study.Study, conclusion study.Conclusion) {
-	record.Conclusion, record.Site, record.Offer, record.Request.Nodes = conclusion, s.site(), s.offer, s.request.Nodes
 	finalist := s.offer.Knobs.Resolve(conclusion.Best)
+	record.Conclusion, record.Site, record.Offer, record.Request.Nodes = conclusion, s.site(finalist), s.offer, s.request.Nodes
 	// A knob file's defaults are what the program does anyway, so the job needs no line for them.
 	needed := s.offer.Knobs.Changes(finalist)
 	for _, k := range s.offer.Knobs {

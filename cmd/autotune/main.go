@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"autotune/internal/usage"
@@ -21,7 +22,7 @@ func main() {
 	if status, handled := runners.Serve(os.Args[1:], registerServices); handled {
 		os.Exit(status)
 	}
-	// A closed terminal or pipe must end a study as cleanly as Ctrl-C does.
+	// A closed terminal must end a study as cleanly as Ctrl-C does.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	status := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 	stop()
@@ -43,10 +44,8 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	case errors.Is(err, errStatus3):
 		return 3
-	case errors.Is(err, context.Canceled):
-		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(stderr, "autotune:", err)
+	fmt.Fprintln(stderr, "autotune:", printable(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")))
 	if usage.Is(err) {
 		return 2
 	}

@@ -55,7 +55,7 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 }
 
 // Library identifies the command's MPI library, and is zero if it has none.
-func (e *Engine) Library() study.Library {
+func (e *Engine) Library(space.Config) study.Library {
 	if e.library == nil {
 		return study.Library{}
 	}
@@ -71,12 +71,12 @@ func (e *Engine) Offer() space.Offer {
 	return e.knobs.Offer()
 }
 
-// Rails returns the networks that a configuration asks for, and none where it leaves that to the command.
-func (e *Engine) Rails(config space.Config) []inventory.Network {
+// NodeOptions says which networks the command's messages travel on. Without MPI, that may be any.
+func (e *Engine) NodeOptions() knobs.NodeOptions {
 	if e.knobs == nil {
-		return nil
+		return knobs.NodeOptions{Messages: func(space.Config) []inventory.Network { return e.inventory.Networks }}
 	}
-	return e.knobs.Rails(config)
+	return knobs.NodeOptions{Job: e.knobs.Offer().Knobs, Messages: e.knobs.Rails}
 }
 
 // Variables spells a resolved configuration, and extra, for a job's environment.
