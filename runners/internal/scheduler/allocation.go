@@ -94,7 +94,10 @@ func tallyPairs(words []string) ([]string, int, error) {
 func Answers() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	probes := [][]string{{"scontrol", "ping"}, {"qstat", "-B"}, {"lsid"}, {"qconf", "-sql"}}
+	probes := [][]string{{"qstat", "-B"}, {"lsid"}, {"qconf", "-sql"}}
+	if slurmConfigured() {
+		probes = append(probes, []string{"scontrol", "ping"})
+	}
 	answered := make(chan bool, len(probes))
 	for _, probe := range probes {
 		go func() {

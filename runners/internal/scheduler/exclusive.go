@@ -15,7 +15,7 @@ import (
 // CheckExclusive returns an error unless each host that Slurm manages is wholly ours, reserved or drained.
 func CheckExclusive(ctx context.Context, hosts []string) error {
 	inJob := os.Getenv("SLURM_JOB_NODELIST") != ""
-	if !inJob && !Answers() {
+	if !inJob && !slurmConfigured() {
 		return nil
 	}
 	nodes, err := show(ctx, "nodes")
@@ -24,8 +24,8 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 		job, err = ownJob(ctx)
 	}
 	if err != nil {
-		if _, pingErr := ask(ctx, "scontrol", "ping"); !inJob && pingErr != nil {
-			return nil // it was another scheduler that answered
+		if !inJob && ctx.Err() == nil && strings.Contains(err.Error(), "Unable to contact slurm controller") {
+			return nil // no job starts while Slurm is down
 		}
 		return fmt.Errorf("cannot tell whether other jobs may start on the nodes: %w", err)
 	}

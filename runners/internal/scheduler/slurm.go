@@ -13,6 +13,25 @@ import (
 	"autotune/internal/usage"
 )
 
+// slurmConfigured spares a machine that merely has the package from commands that would search DNS
+// for a server, or wait a minute for a file.
+func slurmConfigured() bool {
+	scontrol, err := exec.LookPath("scontrol")
+	if err != nil {
+		return false
+	}
+	files := []string{"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf"}
+	if named := os.Getenv("SLURM_CONF"); named != "" {
+		files = []string{named}
+	} else if packaged := scontrol == "/usr/bin/scontrol" || scontrol == "/bin/scontrol"; !packaged || os.Getenv("SLURM_CONF_SERVER") != "" {
+		return true // a site's own build may keep its file anywhere
+	}
+	return slices.ContainsFunc(files, func(file string) bool {
+		_, err := os.Stat(file)
+		return err == nil
+	})
+}
+
 func slurmHosts(list string) ([]string, int, error) {
 	hosts, err := hostlist.Expand(list)
 	return hosts, fewestTasks(os.Getenv("SLURM_TASKS_PER_NODE")), err
