@@ -33,6 +33,8 @@ type app struct {
 	reach           study.Nodes
 	// slots is the ranks per node that the host file or the allocation gives, once nodes has run.
 	slots int
+
+	submission submission
 }
 
 var runnerNames = []string{"auto", "local", "lab", "ssh", "slurm"}

@@ -36,8 +36,9 @@ func registerServices(agent *runners.Agent) {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand(&app{stdin: bufio.NewReader(stdin), stdout: stdout, stderr: stderr})
-	root.SetArgs(args)
+	a := &app{stdin: bufio.NewReader(stdin), stdout: stdout, stderr: stderr}
+	root := newRootCommand(a)
+	root.SetArgs(a.submission.take(root, args))
 	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:

@@ -22,6 +22,9 @@ func newResumeCommand(a *app) *cobra.Command {
 unproven one as many again. --trials and --budget set the size of this sitting instead.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if a.submission.asked() {
+				return a.submitResume(command.Context(), cmp.Or(args...), limits.Budget)
+			}
 			store, err := results.Open(a.dir, cmp.Or(args...))
 			if err != nil {
 				return err
@@ -52,6 +55,7 @@ unproven one as many again. --trials and --budget set the size of this sitting i
 		},
 	}
 	addLimitFlags(command.Flags(), &limits)
+	a.submission.addFlags(command.Flags())
 	command.Flags().Lookup("trials").DefValue = "0" // the default is the study's, not 60
 	return command
 }

@@ -55,6 +55,9 @@ and as setup files for nodes. No node is changed unless --scope says so.`,
 			if !command.Flags().Changed("seed") {
 				request.Seed = uint64(rand.Uint32())
 			}
+			if a.submission.asked() {
+				return a.submit(command.Context(), request, dryRun)
+			}
 			if dryRun {
 				return a.preview(command.Context(), request, true)
 			}
@@ -68,6 +71,7 @@ and as setup files for nodes. No node is changed unless --scope says so.`,
 	flags.Uint64Var(&request.Seed, "seed", 0, "`N` that makes the search repeatable (default: random)")
 	flags.StringVar(&name, "name", "", "name of the new `STUDY` (default: the workload and the time)")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the plan, and change nothing")
+	a.submission.addFlags(flags)
 	flags.IntVar(&request.GroupSize, "group-size", 0, "search on groups of `N` nodes side by side")
 	flags.IntSliceVar(&request.Scale, "scale", nil, "also measure the baseline and the winner on `N,...` nodes")
 	flags.StringVar(&request.Command.Metric, "metric", "", "judge a command by the first group of this `REGEX`'s last match, not by wall time")
@@ -125,7 +129,7 @@ func (a *app) completeRequest(command *cobra.Command, args []string, request *st
 	} else if request.PPN < 1 {
 		return usage.Errorf("--ppn %d leaves no ranks; give 1 or more", request.PPN)
 	}
-	if request.Nodes.Runner == "" && len(request.Workloads) > 0 {
+	if request.Nodes.Runner == "" && len(request.Workloads) > 0 && !a.submission.asked() {
 		request.Nodes.Runner = "lab"
 		return refuseLabOnCluster(request.Workloads)
 	}
