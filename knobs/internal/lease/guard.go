@@ -61,3 +61,12 @@ func Questions(nodes []inventory.Node, devices func(host string) []string) []str
 	}
 	return questions
 }
+
+// Facts returns the lines that the questions open with, for a plan that is shown but not asked about.
+func Facts(questions []string) string {
+	var facts strings.Builder
+	for _, question := range questions {
+		facts.WriteString(question[:strings.LastIndex(question, "\n")+1])
+	}
+	return facts.String()
+}

@@ -181,9 +181,12 @@ func (s *service) restore(_ context.Context, appliedToo bool) (journal.Report, e
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	j, _, err := s.open()
-	if errors.Is(err, journal.ErrHeld) {
-		return journal.Report{}, fmt.Errorf("%w, and will restore it when it ends; stop that run, or wait", err)
-	} else if err != nil {
+	switch {
+	case errors.Is(err, journal.ErrHeld) && appliedToo:
+		return journal.Report{}, fmt.Errorf("%w; stop that run, or wait for it to end", err)
+	case errors.Is(err, journal.ErrHeld):
+		return journal.Report{Left: []string{err.Error() + ", and will restore it when it ends"}}, nil
+	case err != nil:
 		return journal.Report{}, err
 	}
 	defer j.Close()

@@ -96,8 +96,5 @@ func (n *Knobs) Plan(s space.Space) Plan {
 	}
 	table.Flush()
 	guards := lease.Questions(n.inv.Nodes, func(host string) []string { return n.devices(touched, host) })
-	for _, question := range guards {
-		text.WriteString(question[:strings.LastIndex(question, "\n")+1])
-	}
-	return Plan{text.String(), append([]string{fmt.Sprintf("Change these settings on %s?", hosts)}, guards...)}
+	return Plan{text.String() + lease.Facts(guards), append([]string{fmt.Sprintf("Change these settings on %s?", hosts)}, guards...)}
 }

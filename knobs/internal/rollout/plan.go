@@ -1,0 +1,147 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/hostlist"
+	"autotune/internal/inventory"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/knobs/internal/lease"
+	"autotune/knobs/internal/nodeagent"
+	"autotune/runners"
+)
+
+// Rollout is one application of a study's settings.
+type Rollout struct {
+	cluster *runners.Cluster
+	inv     *inventory.Inventory
+	// targets are the nodes to change, in order.
+	targets  []inventory.Node
+	settings map[string][]study.NodeSetting
+	// was has the value that each of a host's settings replaces.
+	was map[string][]string
+
+	// Skipped gives the reason for each host that is left as it is.
+	Skipped map[string]string
+	Notes   []string
+}
+
+// Prepare checks the nodes against the study and picks those to change. It changes nothing.
+func Prepare(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, s *study.Study, force bool) (*Rollout, error) {
+	if err := validate(s); err != nil {
+		return nil, err
+	}
+	r := &Rollout{cluster: cluster, inv: inv, settings: map[string][]study.NodeSetting{}, was: map[string][]string{}, Skipped: map[string]string{}}
+	if err := r.compareHardware(s, force); err != nil {
+		return nil, err
+	}
+	working, err := lease.Busy(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	for i, node := range inv.Nodes {
+		if working[i] != "" {
+			r.Skipped[node.Host] = "busy with " + working[i]
+			continue
+		}
+		r.settings[node.Host] = settingsFor(s, node)
+		if down := downDevice(node, r.settings[node.Host]); down != "" {
+			r.Skipped[node.Host] = down + " is down"
+			continue
+		}
+		r.targets = append(r.targets, node)
+	}
+	return r, r.checkAbilities(ctx)
+}
+
+func downDevice(node inventory.Node, settings []study.NodeSetting) string {
+	for _, name := range devicesOf(settings) {
+		if device, present := node.Interface(name); present && !device.Up {
+			return name
+		}
+	}
+	return ""
+}
+
+func (r *Rollout) compareHardware(s *study.Study, force bool) error {
+	differing := func(hardware bool) []string {
+		return lease.ByHosts(r.inv.Hosts(), func(i int) (lines []string) {
+			for _, d := range inventory.Differences(&s.Site.Inventory, &inventory.Inventory{Nodes: r.inv.Nodes[i : i+1]}) {
+				if (d.Aspect == inventory.Hardware) == hardware {
+					lines = append(lines, d.String())
+				}
+			}
+			return lines
+		})
+	}
+	if lines := differing(true); len(lines) > 0 && !force {
+		return usage.Errorf("study %s was measured on other hardware (%s); tune these nodes themselves, or pass --force", s.Name, strings.Join(lines, "; "))
+	}
+	for _, line := range append(differing(true), differing(false)...) {
+		r.Notes = append(r.Notes, "Unlike in the study, "+line+".")
+	}
+	return nil
+}
+
+// checkAbilities stops a rollout that is bound to fail before it has changed any node.
+func (r *Rollout) checkAbilities(ctx context.Context) error {
+	hosts := hostsOf(r.targets)
+	abilities, err := nodeagent.Abilities.Each(ctx, r.of(r.targets), func(i int) []study.NodeSetting { return r.settings[hosts[i]] })
+	if err != nil {
+		return err
+	}
+	obstacles := lease.ByHosts(hosts, func(i int) (lines []string) {
+		for j, setting := range r.settings[hosts[i]] {
+			r.was[hosts[i]] = append(r.was[hosts[i]], abilities[i][j].Value)
+			obstacle := abilities[i][j].Obstacle
+			if setting.Mechanism == study.Offload && abilities[i][j].Value != "" {
+				obstacle = "" // one that the present IPoIB mode holds off comes back with the mode
+			}
+			if obstacle == "" && lease.CarriesControl(r.targets[i], setting.Device) && !lease.OnlyFabric(r.inv) {
+				obstacle = "it carries autotune's own connection; name the nodes by their addresses on another network"
+			}
+			if obstacle != "" {
+				lines = append(lines, setting.Name()+": "+obstacle)
+			}
+		}
+		return lines
+	})
+	if len(obstacles) > 0 {
+		return usage.Errorf("nothing was changed, since not every node can take the settings:\n%s", strings.Join(obstacles, "\n"))
+	}
+	return nil
+}
+
+// Plan returns what would change and the questions to ask first. Both are empty if no node is left to change.
+func (r *Rollout) Plan() (text string, questions []string) {
+	hosts := hostsOf(r.targets)
+	if len(hosts) == 0 {
+		return "", nil
+	}
+	text = "These settings will last until a reboot or `autotune restore`:\n"
+	for _, line := range lease.ByHosts(hosts, func(i int) (lines []string) {
+		for j, setting := range r.settings[hosts[i]] {
+			lines = append(lines, fmt.Sprintf("%s, from %s to %s", setting.Name(), r.was[hosts[i]][j], setting.Value))
+		}
+		return lines
+	}) {
+		text += "  " + line + "\n"
+	}
+	guards := lease.Questions(r.targets, func(host string) []string { return devicesOf(r.settings[host]) })
+	return text + lease.Facts(guards), append([]string{fmt.Sprintf("Change %s, starting with %s alone?", hostlist.Fold(hosts), hosts[0])}, guards...)
+}
+
+func hostsOf(nodes []inventory.Node) []string { return (&inventory.Inventory{Nodes: nodes}).Hosts() }
+
+// of returns the part of the cluster that has these nodes, which are in the cluster's order.
+func (r *Rollout) of(nodes []inventory.Node) *runners.Cluster {
+	wanted := map[string]bool{}
+	for _, node := range nodes {
+		wanted[node.Host] = true
+	}
+	return r.cluster.Of(slices.DeleteFunc(slices.Clone(r.cluster.Nodes()), func(n *runners.Node) bool { return !wanted[n.Name()] })...)
+}
