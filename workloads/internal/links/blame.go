@@ -19,7 +19,7 @@ func (t Test) blame(ctx context.Context, report *Report, all []measured, typical
 	for _, m := range all {
 		met[m.a]++
 		met[m.b]++
-		if t.worse(m.Sample, typical) {
+		if t.worse(m.Sample, typical, slowShare) {
 			odd = append(odd, m.pair)
 			lost[m.a]++
 			lost[m.b]++
@@ -41,7 +41,7 @@ func (t Test) blame(ctx context.Context, report *Report, all []measured, typical
 			report.Unsettled = append(report.Unsettled, node)
 			continue
 		}
-		fault, confirmed, err := t.retest(ctx, control, pair{node, control.a}, pair{node, control.b})
+		fault, confirmed, err := t.retest(ctx, control, report.Healthy, shareFor(all, report.Healthy, node), pair{node, control.a}, pair{node, control.b})
 		if err != nil {
 			return err
 		}
@@ -60,7 +60,7 @@ func (t Test) blame(ctx context.Context, report *Report, all []measured, typical
 			report.Unsettled = append(report.Unsettled, p.a, p.b)
 			continue
 		}
-		fault, confirmed, err := t.retest(ctx, control, p)
+		fault, confirmed, err := t.retest(ctx, control, report.Healthy, shareFor(all, report.Healthy, p.a, p.b), p)
 		if err != nil {
 			return err
 		}
@@ -74,9 +74,23 @@ func (t Test) blame(ctx context.Context, report *Report, all []measured, typical
 	return nil
 }
 
+// shareFor returns the share of a healthy rate below which suspects are slow. If the other pairs fell short
+// of that rate too, something is shared, such as processors or a switch's uplink, and it takes more to stand out.
+// all is ordered by rate.
+func shareFor(all []measured, healthy Sample, suspects ...int) float64 {
+	others := slices.DeleteFunc(slices.Clone(all), func(m measured) bool {
+		return m.Failure != "" || slices.Contains(suspects, m.a) || slices.Contains(suspects, m.b)
+	})
+	if len(others) == 0 {
+		return leastSlowShare
+	}
+	return max(leastSlowShare, slowShare*others[(len(others)-1)/2].Rate/healthy.Rate)
+}
+
 // retest takes the pairs in turn, each followed by the control, so that both meet the same load.
 // One good result clears them.
-func (t Test) retest(ctx context.Context, control pair, pairs ...pair) (fault Fault, confirmed bool, err error) {
+func (t Test) retest(ctx context.Context, control pair, healthy Sample, share float64, pairs ...pair) (fault Fault, confirmed bool, err error) {
+	fault.Peers = healthy
 	for i := range retests {
 		sample, err := t.probe(ctx, pairs[i%len(pairs)])
 		if err != nil {
@@ -87,10 +101,10 @@ func (t Test) retest(ctx context.Context, control pair, pairs ...pair) (fault Fa
 			return fault, false, err
 		}
 		if i == 0 {
-			fault = Fault{Best: sample, Peers: peers}
+			fault.Best = sample
 		}
 		fault = Fault{Best: better(sample, fault.Best), Peers: better(peers, fault.Peers)}
-		if peers.Failure != "" || !t.worse(sample, peers) || !t.worse(fault.Best, fault.Peers) {
+		if peers.Failure != "" || !t.worse(sample, peers, slowShare) || !t.worse(fault.Best, fault.Peers, share) {
 			return fault, false, nil
 		}
 	}

@@ -73,7 +73,7 @@ func (f Fault) finding(network inventory.Network) inventory.Finding {
 	switch {
 	case f.Best.Failure != "":
 		finding.ID, finding.Message = "link-dead", fmt.Sprintf("%s carries nothing: %s", subject, f.Best.Failure)
-	case f.Best.Slower(f.Peers):
+	case f.Best.Rate < slowShare*f.Peers.Rate:
 		finding.ID, finding.Message = "link-slow", fmt.Sprintf("%s reaches %s, where its peers reach %s",
 			subject, inventory.Gigabits(f.Best.Rate), inventory.Gigabits(f.Peers.Rate))
 	default:

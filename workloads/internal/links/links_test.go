@@ -145,3 +145,22 @@ func TestLostNodeEndsTheTest(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Nodes that share processors are slow side by side, and a busy one stays at half the rate even alone.
+func TestSharedProcessorsAreNoSlowLink(t *testing.T) {
+	probes := 0
+	_, findings := run(t, 8, 7, time.Hour, func(a, b int, s *Sample) {
+		if probes++; probes <= 28 {
+			s.Rate *= 0.4
+		}
+		if a == 3 || b == 3 {
+			s.Rate *= 0.5
+		}
+		if a == 6 || b == 6 {
+			s.Rate = 1e8
+		}
+	})
+	if len(findings) != 1 || !slices.Equal(findings[0].Nodes, []string{"n6"}) {
+		t.Errorf("got %+v", findings)
+	}
+}

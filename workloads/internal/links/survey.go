@@ -18,6 +18,8 @@ const (
 	pairsAtOnce = 16
 	// A link is slow below this share of its peers' rate. A link that trained at half its speed or width is.
 	slowShare = 0.6
+	// Where healthy pairs hold each other back, the share is lowered, but never below this.
+	leastSlowShare = 0.25
 	// A link lags above this multiple of its peers' latency, which leaves room for more hops.
 	lagFactor = 5
 )
@@ -91,7 +93,7 @@ func (t Test) Run(ctx context.Context) (Report, error) {
 		return report, nil
 	}
 	// The fastest pair that does not lag stands for a healthy one.
-	control := all[max(0, slices.IndexFunc(all, func(m measured) bool { return !t.worse(m.Sample, typical) }))]
+	control := all[max(0, slices.IndexFunc(all, func(m measured) bool { return !t.worse(m.Sample, typical, slowShare) }))]
 	// Pairs that ran side by side may have held each other back.
 	alone, err := t.probe(ctx, control.pair)
 	if err != nil {
@@ -141,12 +143,9 @@ func (t Test) probe(ctx context.Context, p pair) (Sample, error) {
 }
 
 // worse reports whether a sample stands out from a healthy one.
-func (t Test) worse(s, healthy Sample) bool {
-	return s.Failure != "" || s.Slower(healthy) || s.Latency > lagFactor*healthy.Latency+t.Jitter
+func (t Test) worse(s, healthy Sample, share float64) bool {
+	return s.Failure != "" || s.Rate < share*healthy.Rate || s.Latency > lagFactor*healthy.Latency+t.Jitter
 }
-
-// Slower reports whether the sample's rate stands out from a healthy one's.
-func (s Sample) Slower(healthy Sample) bool { return s.Rate < slowShare*healthy.Rate }
 
 // better takes the best of each figure, since whatever else goes on can only make a sample worse.
 func better(x, y Sample) Sample {
