@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -206,4 +207,27 @@ func TestCompareSaysWhatElseDiffered(t *testing.T) {
 	text = strings.Join(strings.Fields(text), " ")
 	wantText(t, text, "residual, current 1.00 ms 500 µs 2.00x",
 		"What else differed A B MPI Open MPI 4.1.6 Open MPI 5.0.8 kernel 6.1.0-13 6.1.0-13 on n01; 6.6.0 on n02 current ipoib.mtu 2044 4092 Notes")
+}
+
+func TestReportOfAThousandTrialsCanBeMailed(t *testing.T) {
+	s := sample.Improved(1000)
+	for k := range 40 {
+		knob := space.Knob{Name: space.Name(fmt.Sprint("K", k)), Default: "0"}
+		for v := range 64 {
+			knob.Values = append(knob.Values, space.Value(fmt.Sprint(v)))
+		}
+		s.Offer.Knobs = append(s.Offer.Knobs, knob)
+		s.Conclusion.Effects = append(s.Conclusion.Effects, study.Effect{Knob: knob.Name, Judgement: study.BestAsIs})
+		for i := range s.Trials[:900] {
+			s.Trials[i].Config[knob.Name] = knob.Values[(i+k)%64]
+		}
+	}
+	for i, trial := range s.Trials {
+		if trial.Status != study.Done {
+			s.Trials[i].Cause = fmt.Sprint(i, strings.Repeat("<", 16<<10))
+		}
+	}
+	if size := len(report(s, "html")); size > 2_000_000 {
+		t.Errorf("with many knobs and long failures, the report has %d bytes", size)
+	}
 }

@@ -33,6 +33,10 @@ func CommandLine(argv ...string) string {
 
 // Command spells a subcommand that acts on this study.
 func (d Digest) Command(subcommand string, options ...string) string {
+	if store.CheckName(d.Name) != nil {
+		// A folder that was renamed by hand can be named only by its path.
+		return CommandLine(append([]string{"autotune", subcommand, d.Path("")}, options...)...)
+	}
 	argv := append([]string{"autotune", subcommand, d.Name}, options...)
 	if filepath.Clean(d.Dir) != store.DefaultDir {
 		argv = append(argv, "--dir", d.Dir)

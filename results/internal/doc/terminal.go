@@ -16,6 +16,8 @@ type Screen struct {
 	// Width is in columns. Zero never wraps, so that a pipe gets whole lines.
 	Width int
 	Color bool
+	// Terminal says that control characters would be obeyed.
+	Terminal bool
 }
 
 const (
@@ -41,7 +43,7 @@ func ScreenOf(w io.Writer) Screen {
 	if err != nil {
 		return Screen{}
 	}
-	return Screen{Width: width, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return Screen{Terminal: true, Width: width, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // Write shows sections, with a blank line between them.

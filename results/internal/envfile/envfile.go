@@ -60,7 +60,7 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 	}
 	text := f.text.String()
 	// A file needs each value byte for byte, whereas a terminal would obey its control characters.
-	if doc.ScreenOf(w).Width > 0 {
+	if doc.ScreenOf(w).Terminal {
 		text = strings.Join(doc.Lines(text), "\n") + "\n"
 	}
 	_, err := io.WriteString(w, text)
