@@ -98,7 +98,7 @@ func TestBashCompletesNames(t *testing.T) {
 	defer store.Close()
 	const pressTab = `. ` + library + `; . <(autotune completion bash)
 		COMP_LINE=$LINE COMP_POINT=${#LINE}; read -ra COMP_WORDS <<<"$LINE"; COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-		__start_autotune; echo "${COMPREPLY[@]}"`
+		__start_autotune; eval echo "${COMPREPLY[@]}"`
 	for line, want := range map[string]string{
 		"autotune --workload cfd,sto":        "cfd,storage",
 		"autotune --dir none --only eag":     "eager_limit",

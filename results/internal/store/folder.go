@@ -38,7 +38,7 @@ var (
 // CheckName refuses a name that would leave the results folder, hide in it, or read as an option.
 func CheckName(name string) error {
 	if len(name) > longestName || !validName.MatchString(name) {
-		return usage.Errorf("--name %.120q cannot name a study: use up to %d letters, digits and . _ + -, beginning with a letter or digit; --dir says where it goes", name, longestName)
+		return usage.Errorf("--name %.120q cannot name a study: use up to %d letters, digits and ._+-, beginning with a letter or digit; --dir says where it goes", name, longestName)
 	}
 	return nil
 }
