@@ -38,16 +38,23 @@ func (j *Journal) Set(writes []kernel.Write) error {
 	if err != nil {
 		return err
 	}
-	targets := map[kernel.Cell]string{}
+	// carried has the cells that the kernel keeps off their originals for the sake of a wanted one, as an MTU for the mode.
+	targets, carried := map[kernel.Cell]string{}, map[kernel.Cell]bool{}
 	for i, e := range trial {
-		if value, ok := wanted[e.Cell]; ok {
-			trial[i].Intended = value
-		} else if e.Intended != "" {
-			trial[i].Intended = e.Original
-		} else {
-			continue
+		value, isWanted := wanted[e.Cell]
+		if isWanted && value != e.Original || !isWanted && carried[e.Cell] {
+			for _, follower := range j.system.Followers(e.Cell) {
+				carried[follower] = true
+			}
 		}
-		targets[e.Cell] = trial[i].Intended
+		switch {
+		case isWanted:
+			trial[i].Intended, targets[e.Cell], carried[e.Cell] = value, value, false
+		case e.Intended != "":
+			trial[i].Intended, targets[e.Cell] = e.Original, e.Original
+		case !carried[e.Cell]:
+			targets[e.Cell] = e.Original
+		}
 	}
 	moving := j.markPending(trial, now, targets)
 	before := j.Trial
@@ -63,17 +70,10 @@ func (j *Journal) Set(writes []kernel.Write) error {
 	if err := j.readBack(); err != nil {
 		return err
 	}
-	// A cell on its way back may be held elsewhere by one that is wanted, as an MTU is by the mode.
-	for _, refusal := range refusals {
-		if _, isWanted := wanted[refusal.Cell]; isWanted || !j.follows(refusal.Cell, writes) {
-			return refusal
-		}
+	if i := slices.IndexFunc(refusals, func(r *Refusal) bool { return !carried[r.Cell] }); i >= 0 {
+		return refusals[i]
 	}
 	return nil
-}
-
-func (j *Journal) follows(c kernel.Cell, writes []kernel.Write) bool {
-	return slices.ContainsFunc(writes, func(w kernel.Write) bool { return slices.Contains(j.system.Followers(w.Cell), c) })
 }
 
 // Check returns the trial layer's present values, and an error if any is not as it was left.
