@@ -1,0 +1,55 @@
+package command
+
+import (
+	"io"
+	"regexp"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+var timeMetric = regexp.MustCompile(`time (\S+)$`)
+
+func TestTheMetricIsTheLastMatchHoweverOutputIsSplit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		ending := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "ending")
+		text := "time 1" + ending + "time 2.5D+01" + rapid.SampledFrom([]string{"", ending, ending + "done"}).Draw(t, "rest")
+		out := &output{metric: timeMetric}
+		stdout, stderr := out.writer(), out.writer()
+		for text != "" {
+			n := rapid.IntRange(1, len(text)).Draw(t, "chunk")
+			_, _ = io.WriteString(stdout, text[:n])
+			_, _ = io.WriteString(stderr, "warning\n")
+			text = text[n:]
+		}
+		if got, err := out.value(); err != nil || got != 25 {
+			t.Fatalf("got %g, %v", got, err)
+		}
+	})
+}
+
+func TestAMetricMustBeAPositiveNumber(t *testing.T) {
+	for _, text := range []string{"0", "-3", "nan", "inf", "1,234.5", "1e-320", "fast"} {
+		out := &output{metric: timeMetric}
+		_, _ = io.WriteString(out.writer(), "time "+text+"\n")
+		if got, err := out.value(); err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("%s: got %g, %v", text, got, err)
+		}
+	}
+}
+
+func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
+	out := &output{metric: timeMetric}
+	stdout, chunk := out.writer(), []byte(strings.Repeat("x", 1<<16))
+	for range 1000 {
+		_, _ = stdout.Write(chunk)
+	}
+	_, _ = io.WriteString(stdout, " time 7")
+	if kept := cap(out.tail) + cap(out.streams[0].line); kept > 4*longestLine {
+		t.Errorf("%d bytes are kept", kept)
+	}
+	if got, err := out.value(); err != nil || got != 7 || !strings.HasSuffix(string(out.tail), "x time 7") {
+		t.Errorf("got %g, %v", got, err)
+	}
+}
