@@ -31,7 +31,7 @@ func (o Offer) Select(s Selection) (Offer, error) {
 		return Offer{}, err
 	}
 	selected := Offer{LeftOut: slices.Clone(o.LeftOut)}
-	fixed := Config{} // the knobs that cannot vary; an inactive one has no entry in selected either
+	var fixed Space // the knobs that stay at their defaults
 	for _, k := range o.Knobs {
 		value, isHeld := held[k.Name]
 		var unmet Name
@@ -45,11 +45,11 @@ func (o Offer) Select(s Selection) (Offer, error) {
 			k.Values, k.Default, k.Held = []Value{value}, value, true
 			selected.Knobs = append(selected.Knobs, k)
 		case s.NodeOnly && k.Scope == Job:
-			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "a job knob, and --scope is node"}), k.Default
+			selected.LeftOut, fixed = append(selected.LeftOut, LeftOut{k.Name, "a job knob, and --scope is node"}), append(fixed, k)
 		case len(s.Only) > 0 && !matchesAny(s.Only, k.Name):
-			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "not named by --only"}), k.Default
+			selected.LeftOut, fixed = append(selected.LeftOut, LeftOut{k.Name, "not named by --only"}), append(fixed, k)
 		case matchesAny(s.Skip, k.Name):
-			selected.LeftOut, fixed[k.Name] = append(selected.LeftOut, LeftOut{k.Name, "named by --skip"}), k.Default
+			selected.LeftOut, fixed = append(selected.LeftOut, LeftOut{k.Name, "named by --skip"}), append(fixed, k)
 		default:
 			selected.Knobs = append(selected.Knobs, k)
 		}
@@ -68,14 +68,16 @@ func (o Offer) Select(s Selection) (Offer, error) {
 }
 
 // settle drops the conditions that always hold, or names the knob of one that never can.
-func (o Offer) settle(when []Condition, fixed Config) (open []Condition, unmet Name) {
+func (o Offer) settle(when []Condition, fixed Space) (open []Condition, unmet Name) {
 	for _, c := range when {
 		parent, selected := o.Knobs.Find(c.Knob)
-		value, isFixed := fixed[c.Knob]
+		stayed, isFixed := fixed.Find(c.Knob)
 		switch {
 		case selected && slices.ContainsFunc(parent.Values, func(v Value) bool { return slices.Contains(c.Values, v) }):
 			open = append(open, c)
-		case !isFixed || !slices.Contains(c.Values, value):
+		case isFixed && slices.Contains(c.Values, stayed.Default):
+			open = append(open, stayed.When...) // it has the value only while it is active itself
+		default:
 			return nil, c.Knob
 		}
 	}

@@ -55,7 +55,7 @@ func TestACommandIsTunedByItsMetric(t *testing.T) {
 		t.Errorf("%d runs were made, and %d reported", runs, s.Trials)
 	}
 	contains(t, result.Stderr, "node-hours", "status 139", "--validate command ended", "matches --metric")
-	contains(t, rig.Must(t, autotune(t, dir, "report", "--format", "md")).Stdout, "segfault in solver")
+	contains(t, read(t, dir, "autotune-results", s.Study, "report.html"), "segfault in solver")
 
 	job := exec.Command("sh", "-c", `. "./$0" && printf %s "$SOLVER/${UNREAD-unset}"`, s.EnvFile)
 	job.Dir = dir
