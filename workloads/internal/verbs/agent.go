@@ -110,12 +110,13 @@ func (h *head) Write(data []byte) (int, error) {
 
 // awaitListener watches the socket table, since a client does not retry and a probe would use up the server's one accept.
 func awaitListener(ctx context.Context, port int) (struct{}, error) {
-	const listening, interval = 0x0a, 10 * time.Millisecond
+	const listening = 0x0a
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
 		return struct{}{}, err
 	}
-	for {
+	// The kernel walks a large hash table for each look, so the looks grow rarer.
+	for interval := 10 * time.Millisecond; ; interval = min(interval*3/2, 200*time.Millisecond) {
 		sockets, err := proc.NetTCP()
 		if err != nil {
 			return struct{}{}, fmt.Errorf("cannot see whether perftest listens on port %d: %w", port, err)

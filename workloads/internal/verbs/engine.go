@@ -110,7 +110,8 @@ func (e *Engine) Offer() space.Offer { return e.offer }
 // Notes says how far the engine's figures can be taken.
 func (e *Engine) Notes() []string {
 	notes := []string{"perftest measured ping-pong and streams between pairs of nodes. Exchanges, collectives, overlap, " +
-		"and messages split over rails or datagrams are composed from those point-to-point times."}
+		"and messages split over rails or datagrams are composed from those point-to-point times.",
+		"The messages travel on verbs, around the IP stack, so IPoIB mode, IPoIB MTU and TCP settings cannot affect them. Those move only io phases."}
 	if e.options.PPN > 1 {
 		notes = append(notes, "The verbs engine measures one rank on each node, whatever --ppn says.")
 	}
