@@ -108,6 +108,7 @@ type model struct {
 	kernel        *ipoib
 	journal       *Journal
 	boot, applied state
+	byHand        int
 }
 
 func (m *model) expect(t *rapid.T, when string, want state) {
@@ -193,6 +194,10 @@ func TestRandomTransitionsAlwaysComeBack(t *testing.T) {
 				m.expect(t, "after the run", m.applied)
 			},
 			"apply": func(t *rapid.T) {
+				// Applying over a change by hand takes the value back under the first original.
+				if i := m.journal.Applied.index(queue); i >= 0 && m.journal.Trial.index(queue) >= 0 {
+					m.boot[queue] = m.journal.Applied[i].Original
+				}
 				if err := m.journal.Commit(); err != nil {
 					t.Fatal(err)
 				}
@@ -200,8 +205,8 @@ func TestRandomTransitionsAlwaysComeBack(t *testing.T) {
 			},
 			"someone else": func(t *rapid.T) {
 				// No value is used twice, so theirs cannot be taken for ours.
-				last, _ := strconv.Atoi(m.boot[queue])
-				theirs := strconv.Itoa(last + 1)
+				m.byHand++
+				theirs := strconv.Itoa(20000 + m.byHand)
 				m.kernel.values[queue], m.boot[queue], m.applied[queue] = theirs, theirs, theirs
 				m.journal.PopTrial()
 				m.expect(t, "after a change by hand", m.applied)

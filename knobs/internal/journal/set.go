@@ -173,10 +173,10 @@ func (j *Journal) Commit() error {
 	before := j.record
 	j.Applied, j.Trial = slices.Clone(j.Applied), nil
 	for _, e := range before.Trial {
-		if i := j.Applied.index(e.Cell); i >= 0 {
-			j.Applied[i].Intended, j.Applied[i].Found = e.Intended, e.Found
-		} else {
+		if i := j.Applied.index(e.Cell); i < 0 {
 			j.Applied = append(j.Applied, e)
+		} else if e.Intended != "" || e.Found != e.Original {
+			j.Applied[i].Intended, j.Applied[i].Found = e.Intended, e.Found
 		}
 	}
 	j.Applied.sort()
