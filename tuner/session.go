@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
@@ -122,16 +121,18 @@ func (s *session) survey(ctx context.Context) (err error) {
 
 func (s *session) found(findings []inventory.Finding) error {
 	s.findings = append(s.findings, findings...)
-	var blocking []error
-	for _, f := range findings {
-		text := fmt.Sprintf("%s: %s %s", strings.TrimSpace(hostlist.Fold(f.Nodes)+" "+f.Device), f.Message, f.Remedy)
-		if f.Blocks {
-			blocking = append(blocking, errors.New(text))
-		} else if f.Severity != inventory.Info {
-			s.Terminal.Note(string(f.Severity) + ": " + text)
-		}
+	var blocking, others strings.Builder
+	inventory.WriteFindings(&blocking, slices.DeleteFunc(slices.Clone(findings), func(f inventory.Finding) bool { return !f.Blocks }))
+	inventory.WriteFindings(&others, slices.DeleteFunc(slices.Clone(findings), func(f inventory.Finding) bool {
+		return f.Blocks || f.Severity == inventory.Info
+	}))
+	if others.Len() > 0 {
+		s.Terminal.Note(others.String())
 	}
-	return errors.Join(blocking...)
+	if blocking.Len() > 0 {
+		return fmt.Errorf("nothing can be measured on these nodes yet:\n%s", strings.TrimSpace(blocking.String()))
+	}
+	return nil
 }
 
 func (s *session) openSubject(ctx context.Context, loads []workloads.Workload) (err error) {

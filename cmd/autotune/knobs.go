@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -46,9 +45,7 @@ func (a *app) preview(ctx context.Context, request study.Request, dryRun bool) e
 		return err
 	}
 	if a.json {
-		encoder := json.NewEncoder(a.stdout)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(plan)
+		return a.printJSON(plan)
 	}
 	var text strings.Builder
 	place := hostlist.Fold(plan.Hosts)

@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"autotune/internal/study"
+	"autotune/internal/usage"
 	"autotune/results"
 	"autotune/tuner"
 )
@@ -31,6 +33,10 @@ unproven one as many again. --trials and --budget set the size of this sitting i
 			}
 			defer store.Close()
 			stored := store.Study()
+			if !isOwn(filepath.Join(store.Dir(), stored.Name, "study.db")) {
+				return usage.Errorf("study %s is another user's, and resuming would run the programs that it names; "+
+					"start a study of your own, or copy its folder if you trust it", stored.Name)
+			}
 			request := stored.Request
 			request.Budget = cmp.Or(limits.Budget, request.Budget)
 			switch left := request.Trials - len(stored.Trials); {
