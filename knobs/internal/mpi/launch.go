@@ -64,7 +64,7 @@ type Placement struct {
 	// Hosts is empty for this machine.
 	Hosts []string
 	PPN   int
-	// Crowded says that a node has fewer processors than ranks.
+	// Crowded says that a node has fewer processors, or a scheduler's slots, than ranks.
 	Crowded bool
 }
 

@@ -3,7 +3,6 @@ package mpi
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
@@ -112,36 +111,29 @@ func (k *Knobs) offerToggles() {
 	if k.use.Overlaps {
 		relevance = 0.8
 	}
-	modes := []space.Config{{}}
 	offer := func(name space.Name, t toggle, about string, when []space.Condition) {
 		if t.variable == "" {
 			k.leaveOut(name, "%s", t.absent)
 			return
 		}
-		now, other := t.off, t.on
+		now := t.off
 		if slices.Contains([]string{"1", "true", "yes", "on", "enable"}, os.Getenv(t.variable)) {
-			now, other = other, now
+			now = t.on
 		}
 		k.add(space.Knob{Name: name, About: about, Values: []space.Value{t.off, t.on}, Default: now, When: when, Relevance: relevance})
-		for _, mode := range modes {
-			changed := maps.Clone(mode)
-			changed[name] = other
-			modes = append(modes, changed)
-		}
 	}
 	offer(waitKnob, k.wait, "whether a rank spins or gives up its processor while it waits", nil)
 
 	const about = "whether a thread moves messages while the program computes"
 	switch when, some := k.whenTransport(func(t transport) bool { return t.name == "tcp" }); {
+	case k.use.Collectives != nil && !k.use.Overlaps:
+		k.leaveOut(progressKnob, "it helps only a program that computes while messages are under way, and no such phase is measured")
 	case k.library.name != openMPI:
 		offer(progressKnob, k.progress, about, nil)
 	case some:
 		offer(progressKnob, k.progress, about, when)
 	default:
 		k.leaveOut(progressKnob, "Open MPI has a progress thread only for TCP between nodes")
-	}
-	if k.use.Overlaps {
-		k.offer.Early = append(k.offer.Early, modes[1:]...)
 	}
 }
 

@@ -29,7 +29,7 @@ func (k *Knobs) offerNetwork() {
 	fabric, _ := shared.Knobs.Find(space.Fabric)
 	k.add(fabric)
 	k.offer.LeftOut = append(k.offer.LeftOut, shared.LeftOut...)
-	k.offerTransport(fabric)
+	k.offerTransport()
 	if railCount, ok := shared.Knobs.Find(space.Rails); ok {
 		k.offerRails(railCount)
 	}
@@ -56,7 +56,7 @@ func (k *Knobs) preferred(network inventory.Network) bool {
 	return (network.Kind == inventory.RDMA) == k.rdma
 }
 
-func (k *Knobs) offerTransport(fabric space.Knob) {
+func (k *Knobs) offerTransport() {
 	choices := k.choices()
 	if len(choices) == 1 {
 		k.leaveOut(transportKnob, "%s has only %s for these networks", k.library, choices[0].name)
@@ -66,13 +66,20 @@ func (k *Knobs) offerTransport(fabric space.Knob) {
 	for _, t := range choices {
 		knob.Values = append(knob.Values, t.name)
 	}
+	knob.When = k.whenPreferred()
+	k.add(knob)
+}
+
+// whenPreferred holds while the fabric is one that the choices drive.
+func (k *Knobs) whenPreferred() []space.Condition {
+	fabric, _ := k.offer.Knobs.Find(space.Fabric)
 	over := slices.DeleteFunc(slices.Clone(fabric.Values), func(name space.Value) bool {
 		return name != space.Unset && !k.preferred(k.Rails(space.Config{space.Fabric: name})[0])
 	})
-	if len(over) < len(fabric.Values) {
-		knob.When = []space.Condition{{Knob: space.Fabric, Values: over}}
+	if len(over) == len(fabric.Values) {
+		return nil
 	}
-	k.add(knob)
+	return []space.Condition{{Knob: space.Fabric, Values: over}}
 }
 
 // whenTransport returns the conditions under which the transport in use is able, and whether any is.
@@ -86,8 +93,12 @@ func (k *Knobs) whenTransport(able func(transport) bool) (when []space.Condition
 			names = append(names, t.name)
 		}
 	}
-	if len(k.choices()) > 1 && slices.ContainsFunc(k.transports, func(t transport) bool { return !able(t) }) {
+	switch {
+	case !slices.ContainsFunc(k.transports, func(t transport) bool { return !able(t) }):
+	case len(k.choices()) > 1:
 		when = []space.Condition{{Knob: transportKnob, Values: names}}
+	default:
+		when = k.whenPreferred()
 	}
 	return when, names != nil
 }

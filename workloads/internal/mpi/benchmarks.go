@@ -22,6 +22,9 @@ import (
 // assumedRate, in bytes per second, turns a window into a number of repetitions where no network was measured.
 const assumedRate = 1e9
 
+// inFlight is how many messages one repetition of a bandwidth benchmark sends.
+const inFlight = 64
+
 // benchmarkOf returns a driver and its name, or nil if the library has no benchmarks beside it.
 func benchmarkOf(library *knobs.MPI, cluster *runners.Cluster, rate float64) (driver, string) {
 	if path := library.Program("IMB-MPI1"); path != "" {
@@ -60,13 +63,17 @@ var imbNames = map[step.Pattern]string{
 }
 
 func (b *imb) measure(ctx context.Context, run launch, l layout, p plan, window time.Duration) (map[item]timing, error) {
-	// Neighbours must be on other nodes, which takes a new order of ranks. Uniband pairs the two halves of
-	// the job, and collectives should see the usual order, so with several ranks a node they run apart.
-	var groups [2][]item
+	// With several ranks a node, neighbours are on other nodes only in a new order of ranks, which
+	// collectives should not see. Uniband needs far fewer repetitions. So each has its own launch.
+	const plain, reordered, windowed = 0, 1, 2
+	var groups [3][]item
 	for _, it := range p.items {
-		group := 0
-		if name := imbNames[it.pattern]; l.ppn > 1 && (name == "PingPong" || name == "Exchange") {
-			group = 1
+		group := plain
+		switch name := imbNames[it.pattern]; {
+		case name == "Uniband":
+			group = windowed
+		case l.ppn > 1 && (name == "PingPong" || name == "Exchange"):
+			group = reordered
 		}
 		groups[group] = append(groups[group], it)
 	}
@@ -75,11 +82,11 @@ func (b *imb) measure(ctx context.Context, run launch, l layout, p plan, window 
 		if items == nil {
 			continue
 		}
-		argv, err := b.command(ctx, l, items, window)
+		argv, err := b.command(ctx, l, items, window*time.Duration(len(items))/time.Duration(len(p.items)))
 		if err != nil {
 			return nil, err
 		}
-		if group == 1 {
+		if group == reordered {
 			argv = append(argv, "-map", fmt.Sprintf("%dx%d", l.ppn, l.nodes))
 		}
 		text, err := run(ctx, argv...)
@@ -112,8 +119,8 @@ func (b *imb) command(ctx context.Context, l layout, items []item, window time.D
 	}
 	each := window.Seconds() / float64(len(names)*len(sizes))
 	repetitions, megabytes := max(10, int(each/100e-6)), max(1, int(each*b.rate/2/(1<<20)))
-	if slices.Equal(names, []string{"Uniband"}) {
-		repetitions = max(2, repetitions/8)
+	if names[0] == "Uniband" {
+		repetitions = max(2, min(repetitions/8, int(each*b.rate)/(inFlight*sizes[len(sizes)-1])))
 	}
 	argv := append([]string{b.path}, names...)
 	argv = append(argv, "-npmin", strconv.Itoa(l.ranks()), "-msglen", b.files[list], "-iter", fmt.Sprintf("%d,%d", repetitions, megabytes))
@@ -180,7 +187,7 @@ func (b osu) measure(ctx context.Context, run launch, l layout, p plan, window t
 		least, most := 1<<(bits.Len(uint(sizes[0]))-1), 1<<bits.Len(uint(sizes[len(sizes)-1]-1))
 		sweep := 4*float64(most)/b.rate + 100e-6*float64(bits.Len(uint(most/least)))
 		if first.pattern == step.Stream {
-			sweep *= 32
+			sweep *= inFlight / 2
 		}
 		repetitions := max(2, int(window.Seconds()*float64(len(items))/float64(len(p.items))/sweep))
 		text, err := run(ctx, filepath.Join(b.folder, name), "-m", fmt.Sprintf("%d:%d", least, most),

@@ -40,11 +40,15 @@ func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.I
 	if mpi.Command(l.place) == nil {
 		return nil, usage.Errorf("--mpi names %s, but there is no launcher to run a workload with; give --mpirun", mpi)
 	}
+	if err := l.chooseDriver(ctx, o.Compiler); err != nil {
+		return nil, err
+	}
+	_, computes := l.driver.(stepProgram)
 	use := knobs.MPIUse{Ranks: l.place.Ranks(), Collectives: map[knobs.MPICollective][]int{}}
 	for _, phase := range o.Phases {
 		name := knobs.MPICollective(phase.Pattern)
 		use.Collectives[name] = append(use.Collectives[name], phase.Sizes...)
-		use.Overlaps = use.Overlaps || phase.Pattern == step.Overlap
+		use.Overlaps = use.Overlaps || computes && phase.Pattern == step.Overlap
 	}
 	l.knobs = mpi.Knobs(inv, use)
 
@@ -55,9 +59,6 @@ func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.I
 	// An admin tunes nodes as root, and the program is autotune's own.
 	if os.Geteuid() == 0 {
 		l.env = append(l.env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
-	}
-	if err := l.chooseDriver(ctx, o.Compiler); err != nil {
-		return nil, err
 	}
 	return l, l.probe(ctx)
 }
@@ -75,6 +76,9 @@ func placement(cluster *runners.Cluster, inv *inventory.Inventory, ppn int) knob
 		sharing = p.Ranks()
 	}
 	p.Crowded = slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return n.CPUs < sharing })
+	if job, found, _ := runners.Allocation(); found && job.PPN > 0 && job.PPN < p.PPN {
+		p.Crowded = true
+	}
 	return p
 }
 

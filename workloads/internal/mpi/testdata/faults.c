@@ -1,0 +1,22 @@
+/* Preloaded into the step program, this breaks MPI in the way that $FAULT names. */
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int is(const char *fault) { return getenv("FAULT") && strcmp(getenv("FAULT"), fault) == 0; }
+
+int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+{
+	while (is("hang"))
+		pause();
+	return PMPI_Allreduce(from, to, count, type, is("sum") ? MPI_MAX : op, comm);
+}
+
+int MPI_Recv(void *to, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+	int result = PMPI_Recv(to, count, type, source, tag, comm, status);
+	if (is("payload") && count > 2)
+		((char *)to)[count / 2] ^= 1;
+	return result;
+}
