@@ -12,6 +12,7 @@ import (
 	"autotune/knobs/internal/networks"
 	"autotune/knobs/internal/sysfs"
 	"autotune/test/sample"
+	"autotune/test/seeded"
 )
 
 const mb = 1_000_000
@@ -93,7 +94,7 @@ func TestRisingErrorsVoidOnlyTheRunsOnThatPort(t *testing.T) {
 }
 
 func TestOtherTrafficNeverVoidsAnHonestRun(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		payload, other := rapid.Uint64Range(1, 1e10).Draw(t, "payload"), rapid.Uint64Range(0, 1e11)
 		first := payload * rapid.Uint64Range(20, 80).Draw(t, "percent") / 100
 		v := interval(sent{"hs0": first + other.Draw(t, "hs0"), "hs1": payload - first + other.Draw(t, "hs1"), "eth0": other.Draw(t, "eth0")})

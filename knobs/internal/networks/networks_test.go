@@ -12,6 +12,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/usage"
 	"autotune/test/sample"
+	"autotune/test/seeded"
 )
 
 // spell gives each network's devices, with a star on that of the host names.
@@ -88,7 +89,7 @@ func TestFieldCase15EachNodeHasItsOwnGIDIndex(t *testing.T) {
 }
 
 func TestNetworksAreThoseOfEveryNodeWhateverTheNames(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		nodes := sample.Nodes(rapid.IntRange(2, 5).Draw(t, "nodes"))
 		members := map[byte]int{}
 		for i := range nodes {

@@ -11,6 +11,7 @@ import (
 	"autotune/internal/space"
 	"autotune/knobs/internal/networks"
 	"autotune/test/sample"
+	"autotune/test/seeded"
 )
 
 func testbed(eth0, hs0, hs1 float64) Fabrics {
@@ -36,7 +37,7 @@ func names(rails []inventory.Network) string {
 }
 
 func TestNoiseDoesNotRenameLikeRails(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		rate := rapid.Float64Range(2, 4)
 		fabrics := testbed(rapid.Float64Range(0.5, 4).Draw(t, "eth0"), rate.Draw(t, "hs0"), rate.Draw(t, "hs1"))
 		if got := values(fabrics.Offer(fabrics.Baseline())); got != "fabric[eth0 hs0] []rails[1 2] [{fabric [hs0]}]" {

@@ -18,6 +18,9 @@ import (
 	"autotune/workloads/internal/step"
 )
 
+// patience is how long perftest may take to start and end. It prints nothing when a path is lost.
+const patience = 30 * time.Second
+
 // Options configures the engine.
 type Options struct {
 	// PPN is the number of ranks on each node that the user asked for.
@@ -67,7 +70,6 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 }
 
 func (e *Engine) learn(ctx context.Context) (abilities, error) {
-	const patience = 30 * time.Second
 	flows := e.flows(e.fabrics.Rails(space.Config{space.Fabric: e.fabrics.Baseline()}))
 	first := test{probe: probe{latency, smallest}, settings: plain, iterations: 5}
 	reports, err := runFlows(ctx, flows, first, patience)
@@ -175,9 +177,7 @@ func (e *Engine) Run(ctx context.Context, run step.Run) (step.Result, error) {
 	jobs := choose(all)
 
 	seconds, proof, err := e.time(ctx, run, rails, t, jobs)
-	if fault := new(study.Fault); errors.As(err, &fault) {
-		return step.Result{}, fault
-	} else if err != nil {
+	if err != nil {
 		return step.Result{}, err
 	}
 	result := step.Result{Proof: proof}
@@ -216,7 +216,7 @@ func (e *Engine) time(ctx context.Context, run step.Run, rails []inventory.Netwo
 			expected = j.guess(rails[0].Limit)
 		}
 		t.probe = j.probe
-		result, err := measure(limited, flows, t, expected, window)
+		result, err := measure(limited, flows, t, expected, window, patience)
 		if err != nil && ctx.Err() == nil && limited.Err() != nil {
 			return nil, "", study.Faultf(study.Hung, "perftest on %s: %s", rails[0].Name, silence)
 		} else if err != nil {

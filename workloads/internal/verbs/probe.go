@@ -2,7 +2,6 @@ package verbs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -49,12 +48,12 @@ type timing struct {
 	sent int64
 }
 
-// measure times a probe for about window. expected is the time that one message is thought to take.
-func measure(ctx context.Context, flows []flow, t test, expected float64, window time.Duration) (timing, error) {
+// measure times a probe for about window. expected is the time that one message is thought to take,
+// and startup is how long perftest may take besides.
+func measure(ctx context.Context, flows []flow, t test, expected float64, window, startup time.Duration) (timing, error) {
 	const (
 		fewest, most = 5, 1_000_000
 		attempts     = 3
-		startup      = 20 * time.Second
 	)
 	var result timing
 	for attempt := 1; ; attempt++ {
@@ -70,16 +69,19 @@ func measure(ctx context.Context, flows []flow, t test, expected float64, window
 			return result, err
 		}
 		result.sent += int64(messages) * int64(t.bytes*len(flows)*t.directions())
+		for i, r := range reports {
+			if replaced := t.replaced(r); replaced != "" {
+				return result, study.Faultf(study.Void, "perftest %s: %s", flows[i], replaced)
+			}
+		}
 		result.seconds, err = t.slowest(flows, reports)
 		tooShort := err == nil && t.iterations < most && messages*result.seconds < window.Seconds()/8
-		switch {
-		case attempt == attempts:
+		// An untrue result is tried again: perftest prints one if it is preempted while it calibrates its clock.
+		if attempt == attempts || err == nil && !tooShort {
 			return result, err
-		case tooShort:
+		}
+		if tooShort {
 			expected = result.seconds
-		// perftest calibrates its clock after the test, and prints zero or infinity if it was preempted then.
-		case !errors.Is(err, errUntrue):
-			return result, err
 		}
 	}
 }
@@ -91,19 +93,14 @@ func (t test) directions() int {
 	return 1
 }
 
-var errUntrue = errors.New("the result cannot be true")
-
 func (t test) slowest(flows []flow, reports []report) (float64, error) {
 	var slowest float64
 	for i, r := range reports {
-		if replaced := t.replaced(r); replaced != "" {
-			return 0, study.Faultf(study.Void, "perftest %s: %s", flows[i], replaced)
-		}
 		// A two-way report adds up both directions.
 		directions := float64(t.directions())
 		seconds, err := r.rows[0].secondsPerMessage(directions * flows[i].limit)
 		if err != nil {
-			return 0, fmt.Errorf("%w: %w", errUntrue, study.Faultf(study.Void, "%s: %v", flows[i], err))
+			return 0, study.Faultf(study.Void, "%s: %v", flows[i], err)
 		}
 		slowest = max(slowest, directions*seconds)
 	}
