@@ -58,9 +58,13 @@ func (b *Bench) Offer() space.Offer {
 	return offer
 }
 
-// named returns the knobs of a name. With several MPI libraries each has its own, such as "mpich.wait".
+// isNamed allows for several MPI libraries, each of which has its own knobs, such as "mpich.wait".
+func isNamed(full, name space.Name) bool {
+	return strings.HasSuffix("."+string(full), "."+string(name))
+}
+
 func named(knobs space.Space, name space.Name) space.Space {
-	return slices.DeleteFunc(slices.Clone(knobs), func(k space.Knob) bool { return !strings.HasSuffix("."+string(k.Name), "."+string(name)) })
+	return slices.DeleteFunc(slices.Clone(knobs), func(k space.Knob) bool { return !isNamed(k.Name, name) })
 }
 
 // eachAlone returns a configuration for each value of a knob, with no other change than it takes to make the knob active.
@@ -105,51 +109,19 @@ func (b *Bench) Notes() []string {
 	return notes
 }
 
-// IPUse says when the workloads send IP traffic on a network, which is when that network's IP settings can matter.
-type IPUse struct {
-	Network inventory.Network
-	// Fabrics lists the values of the fabric knob under which they do. It is nil if they always do.
-	Fabrics []space.Value
-}
-
-// IPUses lists the networks whose IP settings can affect the workloads.
-func (b *Bench) IPUses() []IPUse {
-	fabrics := map[string][]space.Value{}
-	offer := b.Offer()
-	knob, _ := offer.Knobs.Find(space.Fabric)
-	for _, value := range knob.Values {
-		networks := b.rails(space.Config{space.Fabric: value, space.Rails: allRails})
-		// Left to itself, a library takes RDMA if it can, and otherwise any IP network.
-		if value == space.Unset && !slices.ContainsFunc(b.options.Inventory.Networks, isRDMA) {
-			networks = b.options.Inventory.Networks
-		}
-		for _, network := range networks {
-			fabrics[network.Name] = append(fabrics[network.Name], value)
-		}
-	}
-	var uses []IPUse
-	for _, network := range b.options.Inventory.Networks {
-		switch values := fabrics[network.Name]; {
-		case isRDMA(network):
-		case len(b.io) > 0 && network.Name == b.storage.Name, len(values) > 0 && len(values) == len(knob.Values):
-			uses = append(uses, IPUse{Network: network})
-		case len(values) > 0:
-			uses = append(uses, IPUse{network, values})
-		}
-	}
-	return uses
-}
-
-// allRails asks for more rails than any fabric has.
-const allRails space.Value = "1000"
-
 // rails returns the networks that a configuration asks for, and none where it leaves that to a library.
 func (b *Bench) rails(config space.Config) []inventory.Network {
 	fabrics, err := knobs.NewFabrics(b.options.Inventory)
 	if err != nil {
 		return nil
 	}
-	return fabrics.Rails(config)
+	asked := space.Config{space.Fabric: config[space.Fabric]}
+	for name, value := range config {
+		if isNamed(name, space.Rails) {
+			asked[space.Rails] = value
+		}
+	}
+	return fabrics.Rails(asked)
 }
 
 // Close frees the engine.

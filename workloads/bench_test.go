@@ -100,12 +100,8 @@ func TestMessagesFollowTheKnobsAndIODoesNot(t *testing.T) {
 	if !slices.ContainsFunc(variables, func(v study.Variable) bool { return v.Inferred && v.Value == "hs0,hs1" }) {
 		t.Errorf("no inferred variable names the rails: %+v", variables)
 	}
-	var uses []string
-	for _, use := range b.IPUses() {
-		uses = append(uses, fmt.Sprint(use.Network.Name, use.Fabrics))
-	}
-	if slices.Sort(uses); !slices.Equal(uses, []string{"eth0[eth0]", "hs0[]", "hs1[hs0]"}) {
-		t.Errorf("IP uses: %v", uses)
+	if options := b.NodeOptions(); options.IO.Name != "hs0" || len(options.Messages(twoRails)) != 2 {
+		t.Errorf("node settings would be offered for the wrong networks: %+v", options)
 	}
 }
 
@@ -235,7 +231,7 @@ func TestScaleInterleavesBothConfigurations(t *testing.T) {
 func TestBadRequestsAreUsageErrors(t *testing.T) {
 	good := optionsFor(t, "local", "md")
 	for want, spoil := range map[string]func(*Options){
-		`did you mean "tcp"`:    func(o *Options) { o.Request.Engine = "tpc" },
+		`did you mean "tcp"`:    func(o *Options) { o.Request.Engine = "tcpip" },
 		"--ppn 5000":            func(o *Options) { o.Request.PPN = 5000 },
 		`are called "md"`:       func(o *Options) { o.Workloads = slices.Concat(o.Workloads, o.Workloads) },
 		"no workload was given": func(o *Options) { o.Workloads = nil },

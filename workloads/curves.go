@@ -28,9 +28,24 @@ func (b *Bench) curveSizes() []int {
 }
 
 // Curves measures latency and bandwidth against message size, on each fabric and number of rails, with
-// the other knobs at their defaults. Bandwidth is that of all the ranks of one pair of nodes. A curve
-// that cannot be measured is left out, and Notes then says why.
+// the other knobs at their defaults. It uses the first two nodes, and bandwidth is that of all their ranks.
+// A curve that cannot be measured is left out, and Notes then says why.
 func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
+	pair := b
+	if len(b.options.Inventory.Nodes) > 2 {
+		var err error
+		if pair, err = b.Subset(ctx, 0, 2); err != nil {
+			return nil, err
+		}
+		defer pair.Close()
+		pair.pace = b.pace
+	}
+	curves, notes, err := pair.curves(ctx)
+	b.notes = append(b.notes, notes...)
+	return curves, err
+}
+
+func (b *Bench) curves(ctx context.Context) (curves []study.Curve, notes []string, err error) {
 	sizes := b.curveSizes()
 	run := step.Run{Window: 2 * curveWindow * time.Duration(len(sizes))}
 	// A curve has many phases and sizes, so the pace of the trials says little about it.
@@ -40,7 +55,6 @@ func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
 			step.Phase{Name: "latency " + input.FormatSize(size), Kind: step.Messages, Pattern: step.PingPong, Sizes: []int{size}, Count: 1},
 			step.Phase{Name: "bandwidth " + input.FormatSize(size), Kind: step.Messages, Pattern: step.Stream, Sizes: []int{size}, Count: inFlight})
 	}
-	var curves []study.Curve
 	for _, config := range b.curveConfigs() {
 		run.Config = config
 		rails := b.rails(config)
@@ -51,13 +65,13 @@ func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
 		curve := study.Curve{Fabric: string(config[space.Fabric]), Rails: len(rails)}
 		result, err := measure(ctx, run)
 		if fault, ok := errors.AsType[*study.Fault](err); ok && ctx.Err() == nil {
-			b.notes = append(b.notes, fmt.Sprintf("There is no curve for %s with rails=%d: %s", curve.Fabric, curve.Rails, fault.Cause))
+			notes = append(notes, fmt.Sprintf("There is no curve for %s with rails=%d: %s", curve.Fabric, curve.Rails, fault.Cause))
 			continue
 		} else if err != nil {
-			return curves, err
+			return curves, notes, err
 		}
 		if slices.ContainsFunc(result.Phases, func(p study.PhaseTime) bool { return p.Composed }) {
-			b.notes = append(b.notes, fmt.Sprintf("On the curve for %s with rails=%d, some figures for large messages are composed from the times of their parts.", curve.Fabric, curve.Rails))
+			notes = append(notes, fmt.Sprintf("On the curve for %s with rails=%d, some figures for large messages are composed from the times of their parts.", curve.Fabric, curve.Rails))
 		}
 		for _, rail := range rails {
 			curve.Limit += rail.Limit
@@ -70,7 +84,7 @@ func (b *Bench) Curves(ctx context.Context) ([]study.Curve, error) {
 		}
 		curves = append(curves, curve)
 	}
-	return curves, nil
+	return curves, notes, nil
 }
 
 // perftest runs one stream, and on a single node each rank counts as a node.
@@ -94,9 +108,6 @@ func (b *Bench) curveConfigs() []space.Config {
 		widest := 0
 		for _, count := range rails.Values {
 			config := knobs.Resolve(space.Config{space.Fabric: value, rails.Name: count})
-			if _, active := config[rails.Name]; active {
-				config[space.Rails] = count
-			}
 			if width := len(b.rails(config)); width > widest {
 				configs, widest = append(configs, config), width
 			}

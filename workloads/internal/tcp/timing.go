@@ -17,8 +17,8 @@ const (
 	// warmUp is the part of the share that is not timed. It ends slow start, lets the socket buffers grow,
 	// and spends the burst that a traffic shaper allows an idle link.
 	warmUp = 0.2
-	// batchesBeforeCut is how many batches must all be too slow before a run is cut.
-	batchesBeforeCut = 3
+	// fewBatches are enough to outvote one that was disturbed, or if all are too slow, to cut a run.
+	fewBatches = 3
 )
 
 // measure times the phases. Every decision follows from times that the ranks agreed on, so they stay
@@ -65,8 +65,9 @@ func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64
 		return 0, false, err
 	}
 	var samples []float64
-	var spent time.Duration
-	for began, rounds := time.Now(), 1; spent < share || len(samples) == 0; {
+	var spent, sampled time.Duration
+	fullBatch := max(share/batches, 1)
+	for began, rounds := time.Now(), 1; spent < share || len(samples) < fewBatches && sampled <= share/2; {
 		batchBegan := time.Now()
 		if err := r.repeat(phase, rounds); err != nil {
 			return 0, false, err
@@ -75,16 +76,17 @@ func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64
 		if err != nil {
 			return 0, false, err
 		}
-		if spent.Seconds() > warmUp*share.Seconds() {
+		// A short batch could fit into a burst that the link saved up while the ranks were held up.
+		if spent.Seconds() > warmUp*share.Seconds() && elapsed > fullBatch/2 {
 			samples = append(samples, elapsed.Seconds()/float64(rounds)*float64(phase.Count))
+			sampled += elapsed
 		}
-		if len(samples) == batchesBeforeCut && slices.Min(samples) > allowed {
+		if len(samples) == fewBatches && slices.Min(samples) > allowed {
 			return slices.Min(samples), true, nil
 		}
-		spent = sinceBegan
-		fitting := float64(rounds) * share.Seconds() / batches / max(elapsed, 1).Seconds()
-		rounds = max(1, min(8*rounds, int(math.Round(fitting))))
+		fitting := math.Round(float64(rounds) * float64(fullBatch) / float64(max(elapsed, 1)))
+		rounds, spent = max((rounds+1)/2, min(8*rounds, int(fitting))), sinceBegan
 	}
 	slices.Sort(samples)
-	return samples[(len(samples)-1)/2], false, nil
+	return (samples[(len(samples)-1)/2] + samples[len(samples)/2]) / 2, false, nil
 }
