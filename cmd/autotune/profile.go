@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -78,7 +77,5 @@ func (a *app) profile(ctx context.Context, options workloads.ProfileOptions) err
 	if !a.json {
 		return answer.WriteText(a.stdout)
 	}
-	encoder := json.NewEncoder(a.stdout)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(answer)
+	return a.printJSON(answer)
 }

@@ -132,7 +132,7 @@ func TestText(t *testing.T) {
 	program, file := compile(t, "mpicc.openmpi", "patterns.c"), filepath.Join(t.TempDir(), "my app.yaml")
 	script := fmt.Sprintf("mpirun.openmpi -np 3 %[1]s gather; mpirun.openmpi -np 3 %[1]s late", program)
 	result := rig.Must(t, local(t, file, "sh", "-c", script))
-	for _, part := range []string{"3 ranks on", "in MPI", "waiting for slower ranks", "No tuning can gain more", "the same pattern alone",
+	for _, part := range []string{"3 ranks on", "in MPI", "waiting for slower ranks", "No fabric can gain more", "the same pattern alone",
 		"made 2 MPI runs", "on one node", "--workload '" + file + "'"} {
 		if !strings.Contains(result.Stdout, part) {
 			t.Errorf("missing %q: %s", part, result)

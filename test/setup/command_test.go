@@ -17,6 +17,7 @@ import (
 	"autotune/internal/study"
 	"autotune/results"
 	"autotune/test/rig"
+	"autotune/test/seeded"
 )
 
 // directives returns what a folder's files say outside their comments.
@@ -157,7 +158,7 @@ func TestNodesThatNameDevicesDifferently(t *testing.T) {
 }
 
 func TestNamesStayInComments(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	seeded.Check(t, func(r *rapid.T) {
 		format := rapid.SampledFrom(results.SetupFormats()).Draw(r, "format")
 		odd := improved(slices.Clone(everyMechanism))
 		text := rapid.StringOf(rapid.RuneFrom([]rune("a \n\r\\'\"#${}%\u2028\u0085\x00")))

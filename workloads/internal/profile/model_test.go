@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"autotune/internal/study"
+	"autotune/test/seeded"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/stepfile"
 )
@@ -30,7 +31,7 @@ func ranksOf(nodes, ppn int, inMPI time.Duration, flows func(rank int) []flow) (
 
 // A program that runs one of the workloads' own patterns must get that pattern back.
 func TestPatternsAreRecognised(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		nodes, ppn := 2*rapid.IntRange(2, 5).Draw(t, "pairs"), rapid.IntRange(1, 4).Draw(t, "ppn")
 		size, count := rapid.IntRange(1, 1<<30).Draw(t, "size"), rapid.IntRange(1, 1e7).Draw(t, "count")
 		pattern := rapid.SampledFrom([]step.Pattern{step.PingPong, step.Exchange, step.Stream, step.Gather}).Draw(t, "pattern")

@@ -34,7 +34,7 @@ func (a *Answer) WriteText(w io.Writer) error {
 	share("in MPI", a.InMPI)
 	share("  communicating", a.Communication)
 	share("  waiting for slower ranks", a.Waiting)
-	fmt.Fprintf(t, "If communicating took no time, the run would be %.2fx as fast. No tuning can gain more.\n\n", a.MostSpeedup)
+	fmt.Fprintf(t, "If communicating took no time, the run would be %.2fx as fast. No fabric can gain more.\n\n", a.MostSpeedup)
 
 	fmt.Fprintf(t, "Its messages carried %s:\n", withPrefix(a.Bytes, "B"))
 	fmt.Fprintf(t, "  over the whole run\t%s\n  while communicating\t%s\n", withPrefix(a.OverallRate, "B/s"), withPrefix(a.Rate, "B/s"))
