@@ -110,9 +110,9 @@ func TestRemoteRanks(t *testing.T) {
 }
 
 func TestHostsAreLearntFromTheRanks(t *testing.T) {
-	program := compile(t, "mpicc.mpich", "patterns.c")
+	program := compile(t, "mpicc.openmpi", "patterns.c")
 	bed := rig.NewTestbed(t, 2)
-	script := "mpirun.mpich -hosts tb1,tb2 " + program + " late >log 2>&1"
+	script := "mpirun.openmpi -H tb1,tb2 " + program + " late >log 2>&1"
 	result := rig.Must(t, bed.Command("tb0", rig.Binary(t), "profile", "--json", "--output", "app.yaml", "--", "sh", "-c", script))
 	a := parse(t, result)
 	// Each rank sleeps for 1 s in all while the other waits.
@@ -141,9 +141,13 @@ func TestText(t *testing.T) {
 	wantTraffic(t, file, map[string]float64{"allreduce 8": 40})
 }
 
-func TestFailedCommandKeepsItsProfile(t *testing.T) {
-	program, file := compile(t, "mpicc.openmpi", "patterns.c"), filepath.Join(t.TempDir(), "app.yaml")
-	cmd := local(t, file, "mpirun.openmpi", "-np", "3", program, "gather", "status-from-stdin")
+func TestFailedMPICHCommandKeepsItsProfile(t *testing.T) {
+	program := compile(t, "mpicc.mpich", "patterns.c")
+	bed := rig.NewTestbed(t, 3)
+	file := filepath.Join(bed.Dir, "app.yaml")
+	cmd := bed.Command("tb0", rig.Binary(t), "profile", "--hosts", "tb[1-3]", "--remote-dir", "/var/tmp", "--output", file, "--",
+		"mpirun.mpich", "-hosts", "tb1,tb2,tb3", program, "gather", "status-from-stdin")
+	cmd.Env = append(cmd.Env, "MPIEXEC_TIMEOUT=60")
 	cmd.Stdin = strings.NewReader("7\n")
 	if result := rig.Run(t, cmd); result.Status != 1 || !strings.Contains(result.Stderr, "ended with status 7") {
 		t.Fatal(result)
