@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"autotune/internal/usage"
+	"autotune/test/seeded"
 )
 
 func TestExpand(t *testing.T) {
@@ -75,7 +76,7 @@ func checkRoundTrip(t interface{ Fatalf(string, ...any) }, hosts []string) {
 
 func TestExpandUndoesFold(t *testing.T) {
 	name := rapid.StringMatching(`(n|r[12]n|10\.0\.)[0189]{0,3}(|-ib|\.dc1)`)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		checkRoundTrip(t, rapid.SliceOfNDistinct(name, 1, 40, rapid.ID).Draw(t, "hosts"))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -21,7 +22,11 @@ const (
 	lookEvery   = 20 * time.Millisecond
 )
 
-// Kill ends each process whose mark starts with prefix, and its descendants. It returns when they are gone.
+// daemons start a launcher's remote ranks. They come through ssh, without the mark. The kernel keeps 15 letters of a name.
+var daemons = []string{"orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_pr", "pmi_proxy", "mpispawn"}
+
+// Kill ends each process whose mark starts with prefix, the launcher's daemon that started it, and their
+// descendants. It returns when they are gone.
 func Kill(prefix string) error {
 	mark := []byte("\x00" + Variable + "=" + prefix)
 	seen := map[identity]bool{}
@@ -67,14 +72,19 @@ func find(mark []byte, seen map[identity]bool) ([]identity, error) {
 		return nil, nil
 	}
 
+	var living []procfs.ProcStat
+	hasMarkedChild := map[int]bool{}
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil && stat.State != "Z" {
+			living = append(living, stat)
+			hasMarkedChild[stat.PPID] = hasMarkedChild[stat.PPID] || marked[p.PID]
+		}
+	}
 	var found []identity
 	children := map[int][]identity{}
-	for _, p := range all {
-		stat, err := p.Stat()
-		if err != nil || stat.State == "Z" {
-			continue
-		}
-		if id := (identity{p.PID, stat.Starttime}); marked[p.PID] || seen[id] {
+	for _, stat := range living {
+		id := identity{stat.PID, stat.Starttime}
+		if marked[id.pid] || seen[id] || hasMarkedChild[id.pid] && slices.Contains(daemons, stat.Comm) {
 			found = append(found, id)
 		} else {
 			children[stat.PPID] = append(children[stat.PPID], id)

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"autotune/test/seeded"
 )
 
 func receiveAll(stream io.Reader) (got []message, err error) {
@@ -17,7 +19,7 @@ func receiveAll(stream io.Reader) (got []message, err error) {
 }
 
 func TestMessagesSurviveInterleavingAndChatter(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		text := rapid.Custom(func(t *rapid.T) []byte {
 			return bytes.Repeat([]byte(rapid.StringMatching(`[ -~é]{0,9}`).Draw(t, "unit")), rapid.IntRange(0, 1500).Draw(t, "times"))
 		})
