@@ -18,7 +18,7 @@ func Busy(ctx context.Context, cluster *runners.Cluster) ([]string, error) {
 
 // CarriesControl reports whether a device carries autotune's own connection to the node, itself or in a VLAN.
 func CarriesControl(node inventory.Node, device string) bool {
-	return slices.ContainsFunc(node.Interfaces, func(i inventory.Interface) bool {
+	return device != "" && slices.ContainsFunc(node.Interfaces, func(i inventory.Interface) bool {
 		return i.Control && (i.Name == device || i.Parent == device && !i.IPoIB)
 	})
 }
