@@ -248,3 +248,38 @@ func TestBadRequestsAreUsageErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestAutoSaysWhatToInstallOnRDMANodes(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	options := optionsFor(t, "lab", "md")
+	options.Inventory.Networks = append(options.Inventory.Networks, inventory.Network{
+		Name: "mlx5_0:1", Kind: inventory.RDMA,
+		Ends: []inventory.End{{Host: "lab1", Adapter: "mlx5_0", Port: 1}, {Host: "lab2", Adapter: "mlx5_0", Port: 1}},
+	})
+	var told string
+	options.Request.Engine, options.Notify = "auto", func(text string) { told = text }
+	b := open(t, options)
+	if t.Log(told); b.Engine() != "tcp" || !strings.Contains(told, "Not mpi") || !strings.Contains(told, "perftest") || !strings.Contains(strings.Join(b.Notes(), ""), told) {
+		t.Errorf("engine %s; told %q; notes %q", b.Engine(), told, b.Notes())
+	}
+	findings, err := CheckLinks(t.Context(), options.Cluster, options.Inventory)
+	if err != nil || len(findings) != 4 || findings[3].ID != "links-untested" || !strings.Contains(findings[3].Remedy, "perftest") {
+		t.Errorf("got %+v, %v", findings, err)
+	}
+}
+
+func TestEachWayOfWaitingIsTriedAlone(t *testing.T) {
+	knobs := space.Space{
+		{Name: "mpi", Values: []space.Value{"openmpi", "mpich"}, Default: "openmpi"},
+		{Name: "openmpi.wait", Values: []space.Value{"poll", "yield"}, Default: "poll", When: []space.Condition{{Knob: "mpi", Values: []space.Value{"openmpi"}}}},
+		{Name: "mpich.wait", Values: []space.Value{"poll", "block"}, Default: "poll", When: []space.Condition{{Knob: "mpi", Values: []space.Value{"mpich"}}}},
+		{Name: "await", Values: []space.Value{"0", "1"}, Default: "0"},
+	}
+	var got []space.Config
+	for _, knob := range named(knobs, "wait") {
+		got = append(got, eachAlone(knobs, knob)...)
+	}
+	if want := "[openmpi.wait=yield mpi=mpich mpich.wait=poll mpi=mpich mpich.wait=block]"; fmt.Sprint(got) != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}

@@ -16,6 +16,7 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/study"
+	"autotune/test/seeded"
 )
 
 func TestEveryPairMeetsOnceAndNoNodeTwiceInARound(t *testing.T) {
@@ -82,7 +83,7 @@ func run(t rapid.TB, nodes, rounds int, budget time.Duration, spoil func(a, b in
 }
 
 func TestBadNodesAreNamedAndTheirPartnersAreNot(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		nodes := rapid.IntRange(3, 70).Draw(t, "nodes")
 		rounds := rapid.SampledFrom([]int{1, 3, 100}).Draw(t, "rounds")
 		if nodes <= 4 {

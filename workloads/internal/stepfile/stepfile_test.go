@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"autotune/internal/usage"
+	"autotune/test/seeded"
 	"autotune/workloads/internal/step"
 )
 
@@ -78,7 +79,7 @@ func rewritten(w step.Workload, comment string) (step.Workload, error) {
 
 func TestWrittenFilesReadBack(t *testing.T) {
 	word := rapid.StringMatching(`[!-~é]{1,8}( [!-~]{1,8})?`)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		w := step.Workload{Name: word.Draw(t, "name"), About: word.Draw(t, "about")}
 		for _, name := range rapid.SliceOfNDistinct(word, 1, 5, rapid.ID).Draw(t, "phases") {
 			p := step.Phase{

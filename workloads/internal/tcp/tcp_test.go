@@ -18,6 +18,7 @@ import (
 	"pgregory.net/rapid"
 
 	"autotune/internal/study"
+	"autotune/test/seeded"
 	"autotune/workloads/internal/step"
 )
 
@@ -86,7 +87,7 @@ func pair(t *testing.T, rails int) (a, b *rank) {
 }
 
 func TestEveryPatternRunsOnAnyLayout(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		l := layout{rapid.IntRange(2, 6).Draw(t, "nodes"), rapid.IntRange(1, 3).Draw(t, "ppn")}
 		size := rapid.SampledFrom([]int{8, 1000, smallPiece + 8, stripeFrom, stripeFrom + 8, chunk + 8})
 		phase := phaseOf(rapid.SampledFrom(allPatterns).Draw(t, "pattern"), rapid.SliceOfN(size, 1, 2).Draw(t, "sizes")...)
