@@ -136,7 +136,9 @@ func (b *browser) open(path string, width, height int) page {
 }
 
 func (b *browser) screenshot(path string) {
-	size := call[struct{ CSSContentSize struct{ Width, Height float64 } }](b, "Page.getLayoutMetrics", "{}").CSSContentSize
+	size := call[struct {
+		CSSContentSize struct{ Width, Height float64 }
+	}](b, "Page.getLayoutMetrics", "{}").CSSContentSize
 	png := call[struct{ Data []byte }](b, "Page.captureScreenshot",
 		fmt.Sprintf(`{"captureBeyondViewport": true, "clip": {"x": 0, "y": 0, "width": %g, "height": %g, "scale": 1}}`, size.Width, size.Height))
 	check(b.t, os.WriteFile(path, png.Data, 0o644))

@@ -94,8 +94,8 @@ func (d Digest) figures() []figure {
 	before, after := d.Sides()
 	maximize := d.Request.Command.Maximize
 	figures := []figure{
-		{d.Quantity() + ", current", d.Reading(MedianCost(before)), d.Spell, maximize, true},
-		{d.Quantity() + ", tuned", d.Reading(MedianCost(after)), d.Spell, maximize, true},
+		{d.Quantity() + ", current", d.Reading(meanCost(before)), d.Spell, maximize, true},
+		{d.Quantity() + ", tuned", d.Reading(meanCost(after)), d.Spell, maximize, true},
 	}
 	for _, p := range d.PhaseTimes() {
 		figures = append(figures, figure{d.Label(p) + ", current", p.Before, Seconds, false, true}, figure{d.Label(p) + ", tuned", p.After, Seconds, false, true})
@@ -172,7 +172,7 @@ func sideBySide(title string, pairs []Difference) doc.Section {
 
 // Sections lays the comparison out.
 func (c Comparison) Sections() []doc.Section {
-	figures := doc.Section{Title: "Medians", Table: doc.NewTable(doc.Words(""), doc.Figures("A"), doc.Figures("B"), doc.Figures("B's speed-up"))}
+	figures := doc.Section{Title: "Measurements", Table: doc.NewTable(doc.Words(""), doc.Figures("A"), doc.Figures("B"), doc.Figures("B's speed-up"))}
 	for _, m := range c.Measures() {
 		figures.Table.Add(m.What, orMissing(m.A, m.spell), orMissing(m.B, m.spell), orMissing(m.Ratio, times))
 	}

@@ -42,7 +42,8 @@ func (d Digest) Sides() (before, after []study.Trial) {
 	return slices.DeleteFunc(d.Comparable(), func(t study.Trial) bool { return len(t.Config) > 0 }), nil
 }
 
-// Phase sets a phase's median time with the current settings beside that with the tuned ones.
+// Phase sets a phase's time with the current settings beside that with the tuned ones.
+// They are means, since medians would not add up to the step's.
 type Phase struct {
 	Workload string  `json:"workload"`
 	Name     string  `json:"name"`
@@ -74,21 +75,21 @@ func pairPhases(before, after []study.PhaseTime) []Phase {
 		if i < 0 {
 			i = len(phases)
 			phases = append(phases, Phase{Workload: t.Workload, Name: t.Name, Engine: t.Engine})
-			phases[i].Before, phases[i].After = phases[i].median(before), phases[i].median(after)
+			phases[i].Before, phases[i].After = phases[i].mean(before), phases[i].mean(after)
 		}
 		phases[i].Composed = phases[i].Composed || t.Composed
 	}
 	return phases
 }
 
-func (p Phase) median(times []study.PhaseTime) float64 {
+func (p Phase) mean(times []study.PhaseTime) float64 {
 	var seconds []float64
 	for _, t := range times {
 		if p.is(t) {
 			seconds = append(seconds, t.Seconds)
 		}
 	}
-	return Median(seconds)
+	return mean(seconds)
 }
 
 // Label names the phase, with its workload where the study has several.
@@ -148,8 +149,7 @@ func (d Digest) Quantity() string {
 	return "step time"
 }
 
-// MedianCost returns zero for no trials.
-func MedianCost(trials []study.Trial) float64 { return Median(costs(trials)) }
+func meanCost(trials []study.Trial) float64 { return mean(costs(trials)) }
 
 // Phases shows where the time went, before and after. A command has one row, its cost.
 func (d Digest) Phases() doc.Section {
@@ -166,15 +166,13 @@ func (d Digest) Phases() doc.Section {
 		}
 	}
 	if len(section.Table.Rows) == 0 {
-		from, to := MedianCost(before), MedianCost(after)
-		section.Title, section.Table.Columns[0].Name = "Cost", "median"
+		from, to := meanCost(before), meanCost(after)
+		section.Title, section.Table.Columns[0].Name = "Cost", "mean"
 		section.Table.Add(d.Quantity(), d.Spell(d.Reading(from)), d.Spell(d.Reading(to)), ratio(from, to))
 	}
 	if len(after) == 0 {
-		section.Table.Columns = []doc.Column{section.Table.Columns[0], doc.Figures("current settings")}
-		for i, row := range section.Table.Rows {
-			section.Table.Rows[i] = row[:2]
-		}
+		section.Table.Keep(2)
+		section.Table.Columns[1].Name = "current settings"
 	}
 	if len(composed) > 0 {
 		section.Text = append(section.Text, "Composed from point-to-point times, not measured: "+strings.Join(composed, ", ")+". The other phases are measured.")

@@ -9,7 +9,7 @@ import (
 	"autotune/results/internal/doc"
 )
 
-// Rails gives small-message latency and peak bandwidth for each fabric and rail count.
+// Rails gives small-message latency and large-message bandwidth for each fabric and rail count.
 func (d Digest) Rails() doc.Section {
 	section := doc.Section{
 		Title: "Latency and bandwidth by rail count",
@@ -21,15 +21,18 @@ func (d Digest) Rails() doc.Section {
 			section.Table.Add(curve.Fabric, strconv.Itoa(curve.Rails), orMissing(latency, Seconds), orMissing(bandwidth, Rate), orMissing(curve.Limit, Rate))
 		}
 	}
+	if !slices.ContainsFunc(d.Curves, func(c study.Curve) bool { return c.Limit > 0 }) {
+		section.Table.Keep(4)
+	}
 	if !section.Empty() {
-		section.Text = []string{"Measured: half a round trip of the smallest message, and the best one-way rate."}
+		section.Text = []string{"Measured: half a round trip of the smallest message, and the one-way rate of the largest."}
 	}
 	return section
 }
 
-// extremes returns a curve's latency at its smallest size, and its highest bandwidth.
+// extremes returns a curve's latency at its smallest size and its bandwidth at its largest.
+// The highest bandwidth at any size would favour the luckiest point.
 func extremes(curve study.Curve) (latency, bandwidth float64) {
-	smallest := slices.MinFunc(curve.Points, func(a, b study.CurvePoint) int { return cmp.Compare(a.Bytes, b.Bytes) })
-	fastest := slices.MaxFunc(curve.Points, func(a, b study.CurvePoint) int { return cmp.Compare(a.Bandwidth, b.Bandwidth) })
-	return smallest.Latency, fastest.Bandwidth
+	bySize := func(a, b study.CurvePoint) int { return cmp.Compare(a.Bytes, b.Bytes) }
+	return slices.MinFunc(curve.Points, bySize).Latency, slices.MaxFunc(curve.Points, bySize).Bandwidth
 }

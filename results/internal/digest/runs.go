@@ -14,7 +14,7 @@ import (
 func (d Digest) Confirmation() doc.Section {
 	section := doc.Section{
 		Title: "Confirmation runs",
-		Table: doc.NewTable(doc.Words(d.Quantity()), doc.Figures("runs"), doc.Figures("best"), doc.Figures("median"), doc.Figures("worst")),
+		Table: doc.NewTable(doc.Words(d.Quantity()), doc.Figures("runs"), doc.Figures("best"), doc.Figures("mean"), doc.Figures("worst")),
 	}
 	add := func(side string, trials []study.Trial) {
 		if len(trials) == 0 {
@@ -22,7 +22,7 @@ func (d Digest) Confirmation() doc.Section {
 		}
 		spell := func(cost float64) string { return d.Spell(d.Reading(cost)) }
 		all := costs(trials)
-		section.Table.Add(side, strconv.Itoa(len(all)), spell(slices.Min(all)), spell(Median(all)), spell(slices.Max(all)))
+		section.Table.Add(side, strconv.Itoa(len(all)), spell(slices.Min(all)), spell(mean(all)), spell(slices.Max(all)))
 	}
 	baseline, tuned := d.Evidence()
 	add("current settings", baseline)

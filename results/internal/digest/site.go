@@ -76,7 +76,10 @@ func linkOf(node inventory.Node, network inventory.Network) string {
 
 // Facts gives everything that two studies must share for their figures to be comparable.
 func (d Digest) Facts() []Fact {
-	lab := ""
+	lab, ppn := "", ""
+	if d.Site.PPN > 0 {
+		ppn = strconv.Itoa(d.Site.PPN)
+	}
 	if d.Site.Lab {
 		lab = "yes"
 	}
@@ -87,7 +90,7 @@ func (d Digest) Facts() []Fact {
 			{"engine", d.Engine},
 			{"lab", lab},
 			{"nodes", hostlist.Fold(d.Site.Hosts)},
-			{"ranks per node", orMissing(float64(d.Site.PPN), func(n float64) string { return fmt.Sprint(n) })},
+			{"ranks per node", ppn},
 			{"runner", d.Site.Runner},
 			{"MPI", LibraryName(d.Site.MPI)},
 			{"launcher", CommandLine(d.Site.MPI.Launcher...)},
@@ -122,9 +125,13 @@ func (d Digest) Health() doc.Section {
 
 // LeftOut says why knobs were not tuned.
 func (d Digest) LeftOut() doc.Section {
-	section := doc.Section{Title: "Knobs left out", Table: doc.NewTable(doc.Words("knob"), doc.Words("reason"))}
+	section := doc.Section{Title: "Knobs left out", Table: doc.NewTable(doc.Words("knobs"), doc.Words("reason"))}
 	for _, left := range d.Offer.LeftOut {
-		section.Table.Add(string(left.Knob), left.Reason)
+		if i := slices.IndexFunc(section.Table.Rows, func(row []string) bool { return row[1] == left.Reason }); i >= 0 {
+			section.Table.Rows[i][0] += ", " + string(left.Knob)
+		} else {
+			section.Table.Add(string(left.Knob), left.Reason)
+		}
 	}
 	return section
 }

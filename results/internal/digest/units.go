@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+	"gonum.org/v1/gonum/stat"
 
 	"autotune/internal/study"
 )
@@ -77,6 +78,13 @@ func orMissing(x float64, spell func(float64) string) string {
 }
 
 func count(n int, noun string) string { return english.Plural(n, noun, "") }
+
+func mean(values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	return stat.Mean(values, nil)
+}
 
 // Median returns zero for no values.
 func Median(values []float64) float64 {

@@ -58,11 +58,11 @@ func (d Digest) Result() doc.Section {
 	section := doc.Section{Title: d.Headline()}
 	c := d.Conclusion
 	baseline, tuned := d.Evidence()
-	runs := fmt.Sprintf("%d fresh runs of it, interleaved with %d of the current settings", len(tuned), len(baseline))
+	runs := fmt.Sprintf("%s, interleaved with %d of the current settings", count(len(tuned), "fresh run"), len(baseline))
 	switch {
 	case d.Verdict() == study.Improved:
 		section.Tone = doc.Good
-		section.Text = []string{fmt.Sprintf("Confirmed by %s.", strings.Replace(runs, " of it", "", 1))}
+		section.Text = []string{"Confirmed by " + runs + "."}
 	case len(c.Best) > 0 && len(tuned) > 0:
 		section.Text = []string{fmt.Sprintf("The best candidate (%s) measured %s (95%% interval %s) in %s.", c.Best, times(c.Speedup.Estimate), bounds(c.Speedup), runs)}
 	case len(c.Best) > 0 && c.Speedup.Estimate > 0:

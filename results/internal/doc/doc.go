@@ -62,6 +62,14 @@ func NewTable(columns ...Column) Table { return Table{Columns: columns} }
 // Add appends a row.
 func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
+// Keep drops all but the first n columns.
+func (t *Table) Keep(n int) {
+	t.Columns = t.Columns[:n]
+	for i, row := range t.Rows {
+		t.Rows[i] = row[:n]
+	}
+}
+
 // Headed reports whether any column has a name.
 func (t Table) Headed() bool { return strings.Join(t.names(), "") != "" }
 
