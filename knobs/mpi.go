@@ -3,6 +3,7 @@ package knobs
 import (
 	"context"
 
+	"autotune/internal/space"
 	"autotune/knobs/internal/mpi"
 )
 
@@ -30,3 +31,6 @@ var ErrNoMPI = mpi.ErrNone
 func DetectMPI(ctx context.Context, request MPIRequest) (*MPI, error) {
 	return mpi.Detect(ctx, request)
 }
+
+// JobReference lists the job knobs of every MPI library, with each value that they have on some hardware.
+func JobReference() space.Space { return mpi.Reference() }

@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"net/netip"
@@ -16,11 +15,6 @@ import (
 	"autotune/internal/space"
 	"autotune/internal/study"
 )
-
-func TestMain(m *testing.M) {
-	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "40")
-	os.Exit(m.Run())
-}
 
 func ethernet(name string, subnet int, otherName string) inventory.Network {
 	return inventory.Network{

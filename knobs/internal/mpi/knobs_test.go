@@ -11,6 +11,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/test/seeded"
 )
 
 func TestEveryConfigurationOnOfferCanBeSpelt(t *testing.T) {
@@ -32,7 +33,7 @@ func TestEveryConfigurationOnOfferCanBeSpelt(t *testing.T) {
 			if got := k.Variables(offered.Resolve(nil), nil); got != nil {
 				t.Fatalf("%s: the baseline sets %q", l, words(got))
 			}
-			rapid.Check(t, func(t *rapid.T) {
+			seeded.Check(t, func(t *rapid.T) {
 				config := space.Config{}
 				for _, knob := range offered {
 					config[knob.Name] = rapid.SampledFrom(knob.Values).Draw(t, string(knob.Name))
@@ -142,7 +143,7 @@ const ucxOverTCP = `[n1:1] select: component ucx selected
 func TestTheReportDoesNotDependOnHowOutputIsCut(t *testing.T) {
 	k := named(t, "openmpi:4.1").Knobs(twoRails(), Use{})
 	text := strings.Repeat("x", 3*longestLine) + "\r\n" + strings.ReplaceAll(ucxOverTCP, "\n", "\r\n")
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		trial, _ := k.Trial(nil, nil)
 		stdout, stderr := trial.Writer(), trial.Writer()
 		for rest := []byte(text); len(rest) > 0; {
@@ -178,4 +179,12 @@ func FuzzReport(f *testing.F) {
 			t.Errorf("no output can void a baseline, which asks for nothing: %q, %v", proof, err)
 		}
 	})
+}
+
+func TestTheReferenceCoversWhatIsOffered(t *testing.T) {
+	for _, knob := range named(t, "intelmpi:2021.9").Knobs(twoRails(), Use{}).Offer().Knobs[3:] {
+		if listed, _ := Reference().Find(knob.Name); !slices.Contains(listed.Values, knob.Values[1]) {
+			t.Errorf("%s has %v, without %s", knob.Name, listed.Values, knob.Values[1])
+		}
+	}
 }

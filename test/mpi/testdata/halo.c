@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 int main(int argc, char **argv)
 {
@@ -37,6 +38,8 @@ int main(int argc, char **argv)
 	}
 	if (me == 0)
 		printf("halo seconds: %.6f\n", MPI_Wtime() - start);
+	fflush(stdout);
+	usleep(50000); /* MPICH 4.0 over UCX can hang if the ranks finalize too close to their last call */
 	MPI_Finalize();
 	return 0;
 }

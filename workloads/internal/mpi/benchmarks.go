@@ -131,7 +131,7 @@ func (b *imb) command(ctx context.Context, l layout, items []item, window time.D
 }
 
 func readIMB(text string, l layout, items []item, timings map[item]timing) error {
-	if !strings.Contains(text, "All processes entering MPI_Finalize") {
+	if !strings.Contains(text, lastLine) {
 		return study.Faultf(study.Failed, "IMB-MPI1 did not run to its end")
 	}
 	tables := parseTables(text)

@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"errors"
-	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +22,6 @@ func TestMain(m *testing.M) {
 	if status, handled := runners.Serve(os.Args[1:], knobs.RegisterSurvey); handled {
 		os.Exit(status)
 	}
-	_ = flag.Set("rapid.seed", "1")
 	os.Exit(m.Run())
 }
 
@@ -132,7 +130,7 @@ func TestWrongAnswersAndHangsAreNoDataPoints(t *testing.T) {
 	wantFault(t, err, study.Hung, "within 1s")
 	_, err = e.Run(t.Context(), request(e, phases, nil, study.Variable{Name: "UCX_NO_SUCH_THING", Value: "1"}))
 	wantFault(t, err, study.Void, "UCX_NO_SUCH_THING")
-	mustRun(t, e, broken("none"))
+	mustRun(t, e, broken("finalize"))
 }
 
 func TestACompilerOfAnotherLibraryIsCaught(t *testing.T) {

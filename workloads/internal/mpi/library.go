@@ -21,7 +21,10 @@ import (
 	"autotune/workloads/internal/step"
 )
 
-const probeDeadline = 30 * time.Second
+const (
+	probeDeadline = 30 * time.Second
+	finalizeGrace = 4 * time.Second
+)
 
 // library runs trials with one MPI library.
 type library struct {
@@ -179,25 +182,39 @@ func (l *library) measure(ctx context.Context, place knobs.MPIPlacement, r step.
 	if err != nil {
 		return nil, "", err
 	}
-	limited, cancel := context.WithTimeout(ctx, r.Deadline)
+	limited, cancel := context.WithTimeoutCause(ctx, r.Deadline, study.Faultf(study.Hung, "the job did not end within %v", r.Deadline.Round(time.Millisecond)))
 	defer cancel()
-	timings, err := l.driver.measure(limited, func(limited context.Context, program ...string) (string, error) {
-		var stdout, stderr output
-		status, err := l.cluster.Launch(limited, runners.Job{
-			Argv: l.Command(place, program...), Env: slices.Concat(l.env, trial.Env), Unset: trial.Unset,
-			Stdout: io.MultiWriter(&stdout, trial.Writer()), Stderr: io.MultiWriter(&stderr, trial.Writer()),
-		})
-		switch {
-		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil && !errors.Is(err, runners.ErrNodeLost):
-			return "", study.Faultf(study.Hung, "%s", strings.TrimSpace(fmt.Sprintf("the job did not end within %v\n%s", r.Deadline.Round(time.Millisecond), stderr.complaint())))
-		case err == nil && status != 0:
-			return "", study.Faultf(study.Failed, "the job ended with status %d\n%s", status, cmp.Or(stderr.complaint(), stdout.complaint()))
-		}
-		return stdout.String(), err
+	timings, err := l.driver.measure(limited, func(ctx context.Context, program ...string) (string, error) {
+		return l.launch(ctx, trial, l.Command(place, program...))
 	}, layoutOf(place), newPlan(r.Phases), r.Window)
 	if err != nil {
 		return nil, "", err
 	}
 	reported, err := trial.Proof()
 	return timings, reported, err
+}
+
+var errFinalizeHangs = errors.New("the job hangs in MPI_Finalize")
+
+// launch returns a job's standard output. A job that hangs after its last result has still measured it.
+func (l *library) launch(ctx context.Context, trial *knobs.MPITrial, argv []string) (string, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	var stdout, stderr output
+	stdout.complete = func() { time.AfterFunc(finalizeGrace, func() { stop(errFinalizeHangs) }) }
+	status, err := l.cluster.Launch(ctx, runners.Job{
+		Argv: argv, Env: slices.Concat(l.env, trial.Env), Unset: trial.Unset,
+		Stdout: io.MultiWriter(&stdout, trial.Writer()), Stderr: io.MultiWriter(&stderr, trial.Writer()),
+	})
+	hung, late := errors.AsType[*study.Fault](context.Cause(ctx))
+	switch {
+	case err == nil && status != 0:
+		return "", study.Faultf(study.Failed, "the job ended with status %d\n%s", status, cmp.Or(stderr.complaint(), stdout.complaint()))
+	case err == nil || errors.Is(err, runners.ErrNodeLost):
+	case errors.Is(context.Cause(ctx), errFinalizeHangs):
+		err = nil
+	case late:
+		err = study.Faultf(study.Hung, "%s", strings.TrimSpace(hung.Cause+"\n"+stderr.complaint()))
+	}
+	return stdout.String(), err
 }

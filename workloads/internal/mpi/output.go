@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,11 +10,22 @@ import (
 // mostOutput is how much of a stream is kept, from its end. A benchmark's tables come after the library's report.
 const mostOutput = 1 << 20
 
+// lastLine ends a complete run of IMB, and of the step program.
+const lastLine = "All processes entering MPI_Finalize"
+
 // output keeps the end of a stream.
-type output struct{ kept []byte }
+type output struct {
+	kept []byte
+	// complete, if set, is called on meeting lastLine.
+	complete func()
+}
 
 func (o *output) Write(p []byte) (int, error) {
-	if o.kept = append(o.kept, p...); len(o.kept) > 2*mostOutput {
+	o.kept = append(o.kept, p...)
+	if recent := o.kept[max(0, len(o.kept)-len(p)-len(lastLine)):]; o.complete != nil && bytes.Contains(recent, []byte(lastLine)) {
+		o.complete()
+	}
+	if len(o.kept) > 2*mostOutput {
 		o.kept = slices.Clone(o.kept[len(o.kept)-mostOutput:])
 	}
 	return len(p), nil

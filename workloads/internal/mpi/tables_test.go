@@ -12,6 +12,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/test/rig"
+	"autotune/test/seeded"
 	"autotune/workloads/internal/step"
 )
 
@@ -103,7 +104,7 @@ func TestUntrustworthyTablesFailTheTrial(t *testing.T) {
 }
 
 func TestWarningsBetweenRowsDoNoHarm(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		times := rapid.SliceOfN(rapid.Float64Range(0.01, 1e7), 1, 20).Draw(t, "times")
 		var rows strings.Builder
 		for i, time := range times {

@@ -240,11 +240,14 @@ static void measure(struct item *items, int count, double window)
 		}
 	} while (++rounds < ROUNDS && slowest(MPI_Wtime() - start) < (rounds < 4 ? 4 : 1.25) * window);
 
+	MPI_Barrier(MPI_COMM_WORLD); /* every rank has checked its data */
 	for (i = 0; i < count && rank == 0; i++) {
 		int first = rounds > 1, kept = rounds - first;
 		qsort(items[i].samples + first, kept, sizeof(double), ascending);
 		printf("autotune-time %d %.0f %ld\n", i, items[i].samples[first + (kept - 1) / 2] * 1e12, items[i].operations);
 	}
+	if (rank == 0)
+		puts("# All processes entering MPI_Finalize");
 	fflush(stdout);
 }
 
@@ -280,6 +283,7 @@ static size_t parse(const char *word, struct item *item)
 
 int main(int argc, char **argv)
 {
+	const struct timespec settle = {0, 10000000};
 	struct item *items;
 	size_t longest = 0;
 	int i;
@@ -300,6 +304,8 @@ int main(int argc, char **argv)
 	out = (unsigned char *)allocate(longest);
 	in = (unsigned char *)allocate(longest);
 	measure(items, argc - 4, atol(argv[3]) * 1e-6);
+	/* Older MPICH over UCX hangs if one rank begins to finalize while another is still in an earlier call. */
+	nanosleep(&settle, NULL);
 	MPI_Finalize();
 	return 0;
 }

@@ -20,3 +20,10 @@ int MPI_Recv(void *to, int count, MPI_Datatype type, int source, int tag, MPI_Co
 		((char *)to)[count / 2] ^= 1;
 	return result;
 }
+
+int MPI_Finalize(void)
+{
+	while (is("finalize"))
+		pause();
+	return PMPI_Finalize();
+}

@@ -1,0 +1,91 @@
+package bench
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"autotune/test/links"
+	"autotune/test/mpi"
+	"autotune/test/rig"
+)
+
+// haloTimes runs the halo program under each env file in turn, and returns each one's median time.
+func haloTimes(site *mpi.Site, envFiles ...string) []float64 {
+	const rounds, steps = 7, 400
+	times := make([][]float64, len(envFiles))
+	for range rounds {
+		for i, file := range envFiles {
+			times[i] = append(times[i], site.RunHalo(file, steps))
+		}
+	}
+	medians := make([]float64, len(times))
+	for i := range times {
+		medians[i] = slices.Sorted(slices.Values(times[i]))[rounds/2]
+	}
+	return medians
+}
+
+func timeMPITuning(b *testing.B, site *mpi.Site) (envFile string, seconds float64) {
+	rig.Binary(b)
+	began := time.Now()
+	result := site.Tune("--workload", "cfd")
+	b.Logf("%s after %d trials: %v", result.Verdict, result.Trials, result.Best)
+	return result.EnvFile, time.Since(began).Seconds()
+}
+
+// BenchmarkMPIHalo tunes cfd with each library, and sets a separately written program's speed with job.env beside its speed without.
+func BenchmarkMPIHalo(b *testing.B) {
+	for _, library := range mpi.Libraries {
+		b.Run(library, func(b *testing.B) {
+			site := mpi.NewSite(b, rig.NewTestbed(b, 2), library)
+			for b.Loop() {
+				envFile, seconds := timeMPITuning(b, site)
+				times := haloTimes(site, os.DevNull, envFile)
+				b.ReportMetric(times[0]/times[1], "x-untuned")
+				b.ReportMetric(seconds, "s/study")
+			}
+		})
+	}
+}
+
+// BenchmarkMPITuneFast sets autotune beside Intel's own tuner, on even rails and with hs1 slowed to 1 Gb/s.
+func BenchmarkMPITuneFast(b *testing.B) {
+	for _, rails := range []string{"even", "uneven"} {
+		b.Run(rails, func(b *testing.B) {
+			bed := rig.NewTestbed(b, 2)
+			site := mpi.NewSite(b, bed, "intelmpi")
+			if rails == "uneven" {
+				links.Shape(b, bed, "tb1", "hs1", "1gbit")
+				links.Shape(b, bed, "tb2", "hs1", "1gbit")
+			}
+			for b.Loop() {
+				ours, ourSeconds := timeMPITuning(b, site)
+				theirs, theirSeconds := runMPITuneFast(b, site)
+				times := haloTimes(site, os.DevNull, theirs, ours)
+				b.ReportMetric(times[0]/times[2], "x-untuned")
+				b.ReportMetric(times[1]/times[2], "x-mpitune")
+				b.ReportMetric(ourSeconds/theirSeconds, "time/mpitune")
+				b.ReportMetric(ourSeconds, "s/study")
+			}
+		})
+	}
+}
+
+func runMPITuneFast(b *testing.B, site *mpi.Site) (envFile string, seconds float64) {
+	dir := b.TempDir()
+	began := time.Now()
+	ran := rig.Must(b, site.Command("mpitune_fast", "-hosts", "tb1,tb2", "-ppn", "1", "-d", dir))
+	seconds = time.Since(began).Seconds()
+	tunings, _ := filepath.Glob(filepath.Join(dir, "*.dat"))
+	if len(tunings) != 1 {
+		b.Fatalf("mpitune_fast left %q: %s", tunings, ran)
+	}
+	envFile = filepath.Join(dir, "mpitune.env")
+	if err := os.WriteFile(envFile, []byte("export I_MPI_TUNING_BIN='"+tunings[0]+"'\n"), 0o644); err != nil {
+		b.Fatal(err)
+	}
+	return envFile, seconds
+}

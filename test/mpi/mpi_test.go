@@ -1,0 +1,120 @@
+package mpi_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"autotune/test/links"
+	"autotune/test/mpi"
+	"autotune/test/rig"
+)
+
+// haloSteps makes each node send about 10 MB.
+const haloSteps = 15
+
+// carriers runs the halo program, and lists the devices on which tb2 sent a good part of its faces.
+func carriers(t *testing.T, site *mpi.Site, envFile string) string {
+	t.Helper()
+	devices := []string{"eth0", "hs0", "hs1"}
+	sent := func() (bytes []int) {
+		for _, device := range devices {
+			text := rig.Must(t, site.Bed.Command("tb2", "cat", "/sys/class/net/"+device+"/statistics/tx_bytes")).Stdout
+			n, _ := strconv.Atoi(strings.TrimSpace(text))
+			bytes = append(bytes, n)
+		}
+		return bytes
+	}
+	before := sent()
+	site.RunHalo(envFile, haloSteps)
+	var used []string
+	for i, after := range sent() {
+		if after-before[i] > 1<<20 {
+			used = append(used, devices[i])
+		}
+	}
+	return strings.Join(used, " ")
+}
+
+func TestJobEnvMovesASeparateProgramOntoTheFastRails(t *testing.T) {
+	bed := rig.NewTestbed(t, 2)
+	site := mpi.NewSite(t, bed, "openmpi4")
+	// A wide gap, so that a loaded machine gives the same verdict.
+	links.Shape(t, bed, "tb1", "eth0", "100mbit")
+	links.Shape(t, bed, "tb2", "eth0", "100mbit")
+	state := bed.State()
+
+	result := site.Tune("--workload", "cfd", "--only", "fabric,rails", "--trials", "20", "--seed", "1")
+	if result.Engine != "mpi" || result.Verdict != "improved" || !strings.HasPrefix(result.Best["fabric"], "hs") {
+		t.Fatalf("%+v", result)
+	}
+	if got := carriers(t, site, "/dev/null"); got != "eth0 hs0 hs1" {
+		t.Errorf("left alone, the program used %q", got)
+	}
+	if got := carriers(t, site, result.EnvFile); !strings.HasPrefix(got, "hs") {
+		t.Errorf("with job.env, the program used %q", got)
+	}
+	if bed.State() != state {
+		t.Error("the nodes' settings changed")
+	}
+	for _, node := range []string{"tb0", "tb1", "tb2"} {
+		if left := bed.Processes(node); len(left) > 0 {
+			t.Errorf("left on %s: %v", node, left)
+		}
+	}
+}
+
+// The fabric is held, so that a few trials are enough to run each library's variables and proof.
+func TestEachLibraryRunsTheWorkloadOnTheFabricAskedFor(t *testing.T) {
+	bed := rig.NewTestbed(t, 2)
+	for _, library := range mpi.Libraries[1:] {
+		t.Run(library, func(t *testing.T) {
+			site := mpi.NewSite(t, bed, library)
+			result := site.Tune("--workload", "cfd", "--set", "fabric=hs0", "--only", "collective.*", "--trials", "2")
+			if result.Engine != "mpi" || result.Trials != 2 {
+				t.Errorf("%+v", result)
+			}
+			site.RunHalo(result.EnvFile, haloSteps)
+		})
+	}
+}
+
+// Left alone here, Open MPI would dial docker0. UCX's variables must also get past the script's own -x.
+func TestFieldCase6ACommandAvoidsTheDockerBridge(t *testing.T) {
+	bed := rig.NewTestbed(t, 2)
+	site := mpi.NewSite(t, bed, "openmpi4")
+	for _, node := range []string{"tb1", "tb2"} {
+		rig.Must(t, bed.Command(node, "sh", "-ec", "ip link add docker0 up type bridge; ip addr add 172.17.0.1/16 dev docker0"))
+	}
+	script := filepath.Join(bed.Dir, "job.sh")
+	if err := os.WriteFile(script, []byte("#!/bin/sh\nmpirun -x HOME -H tb1,tb2 "+site.Halo+" 15\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	result := site.Tune("--set", "fabric=hs0", "--set", "transport=ucx", "--only", "wait", "--trials", "2", "--", script)
+	if !strings.Contains(result.Stderr, "172.17.0.1") {
+		t.Errorf("the shared address is not flagged:\n%s", result.Stderr)
+	}
+	report := rig.Must(t, exec.Command("cat", filepath.Join(bed.Dir, filepath.Dir(result.EnvFile), "report.html"))).Stdout
+	if !strings.Contains(report, "reported ucx tcp/hs0;") {
+		t.Errorf("the report has no proof of UCX on hs0 alone:\n%s", result.Stderr)
+	}
+}
+
+func TestSrunStartsRanksOnPartOfAnAllocationWithoutSSH(t *testing.T) {
+	bed := rig.NewTestbed(t, 3)
+	bed.StartSlurm()
+	noSSH := t.TempDir()
+	if err := os.Symlink("/bin/false", filepath.Join(noSSH, "ssh")); err != nil {
+		t.Fatal(err)
+	}
+	for _, launcher := range []string{"srun --mpi=pmix", "mpirun.mpich"} {
+		result := mpi.Parse(t, rig.Must(t, bed.Command("tb0", "env", "PATH="+noSSH+":"+os.Getenv("PATH"), "salloc", "-N3", rig.Binary(t),
+			"--json", "--workload", "latency", "--runner", "slurm", "--hosts", "tb[2-3]", "--mpirun", launcher, "--trials", "2")))
+		if result.Engine != "mpi" || result.Trials != 2 {
+			t.Errorf("%s: %+v", launcher, result)
+		}
+	}
+}
