@@ -22,6 +22,7 @@ import (
 	"autotune/results"
 	"autotune/test/report/sample"
 	"autotune/test/rig"
+	"autotune/test/seeded"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -135,7 +136,7 @@ func TestNoControlCharacterIsWritten(t *testing.T) {
 func TestCSVCellsAreNeverFormulas(t *testing.T) {
 	formula := regexp.MustCompile(`(^|;)\s*[-=+@]`)
 	pieces := rapid.SampledFrom([]string{"=", "+", "-", "@", "\t", "\r", "\n", " ", ";", ",", `"`, "A1", "cmd|"})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		s := sample.Improved(20)
 		text := strings.Join(rapid.SliceOfN(pieces, 1, 5).Draw(t, "text"), "")
 		s.Trials[0].Cause, s.Trials[0].Config["fabric"], s.Trials[0].Phases[0].Name = text, space.Value(text), text
@@ -168,7 +169,7 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 // Charts are drawn while a study is saved, so none may fail on the little that a stopped study has.
 func TestEveryStateOfAStudyHasAReport(t *testing.T) {
 	figure := rapid.SampledFrom([]float64{0, 1e-9, 1e-3, 1, 1e12})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		s := sample.Improved(20)
 		s.Trials = s.Trials[:rapid.IntRange(0, 20).Draw(t, "trials")]
 		s.Conclusion.Verdict = rapid.SampledFrom([]study.Verdict{"", study.Keep, study.Improved}).Draw(t, "verdict")

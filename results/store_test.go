@@ -17,6 +17,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/results"
 	"autotune/test/report/sample"
+	"autotune/test/seeded"
 )
 
 func must[T any](value T, err error) T {
@@ -105,7 +106,7 @@ func TestNamesNeverCollide(t *testing.T) {
 func TestNamesStayInTheFolder(t *testing.T) {
 	root := t.TempDir()
 	pieces := rapid.SampledFrom([]string{"..", ".", "/", "a", "é", "-", " ", "\n", "\x00", "\\", "~", strings.Repeat("x", 60)})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		name := strings.Join(rapid.SliceOfN(pieces, 1, 4).Draw(t, "name"), "")
 		outer := must(os.MkdirTemp(root, ""))
 		dir := filepath.Join(outer, "results")

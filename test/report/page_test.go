@@ -12,6 +12,7 @@ import (
 	"autotune/internal/study"
 	"autotune/results"
 	"autotune/test/report/sample"
+	"autotune/test/rig"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder to save each page's screenshots in")
@@ -51,6 +52,14 @@ func TestReportInABrowser(t *testing.T) {
 		wantText(t, strings.Join(p.Trouble, "\n"), "request for file:", "marker")
 	}
 
+	measured, err := results.Read("", rig.Path("results", "testdata", "format1"))
+	check(t, err)
+	measuredCharts := 5 // confirmation, phases, latency, bandwidth, search
+	for _, effect := range measured.Conclusion.Effects {
+		if effect.Judgement == study.Changed || effect.Judgement == study.BestAsIs {
+			measuredCharts++
+		}
+	}
 	for name, c := range map[string]struct {
 		study       *study.Study
 		charts      int
@@ -61,6 +70,7 @@ func TestReportInABrowser(t *testing.T) {
 			"1.70x", "Confirmation runs", "Phases", "its limit, 2.00 GB/s", "rails: step time by value", "stops scaling is residual", "best run so far",
 			"no route in trial 7", "one rail carried the bytes", "LimitMEMLOCK", "6.1.0-13", "UCX_MAX_RNDV_RAILS=2",
 		}},
+		"measured": {measured, measuredCharts, []string{"Improved in the lab", "lab result", "--hosts"}, []string{"hs0"}},
 		"poisoned": {sample.Poisoned(), 11, []string{"Improved"}, []string{"</pre></svg><script>console.error(1)</script><img src=x>"}},
 		"empty":    {&study.Study{}, 0, []string{"Unproven", "autotune resume"}, nil},
 	} {

@@ -5,11 +5,13 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"autotune/test/seeded"
 )
 
 func TestTextFitsAnyTerminalAndNoneIsLost(t *testing.T) {
 	words := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"x", "xxxxxxxxxxxxxxxxx", " ", "界", "\x1b", "\n"}), 0, 12), func(p []string) string { return strings.Join(p, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		screen := Screen{Width: rapid.IntRange(8, 130).Draw(t, "width")}
 		texts := rapid.SliceOfN(words, 8, 8).Draw(t, "texts")
 		section := Section{Title: texts[0], Text: texts[1:2], Table: NewTable(Words("a"), Figures("b"), Words("c"))}
