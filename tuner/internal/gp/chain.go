@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/gonum"
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // levelVariance is the prior variance of the constant term.
@@ -16,7 +15,7 @@ const levelVariance = 1
 
 var lapack gonum.Implementation
 
-// terms holds the parts of the prior that depend on the amplitudes.
+// terms holds the parts of the prior that depend on the amplitudes and the jumps.
 // Matrices over pairs of runs are packed lower triangles.
 type terms struct {
 	sum, product []float64
@@ -37,7 +36,9 @@ type chain struct {
 	// factor is the Cholesky factor, and whitened the residual solved by it, of the latest evaluation.
 	factor, whitened []float64
 	likelihood       float64
-	strayed          []bool
+	freedom          float64
+	// behind lists, for each wall, the runs that met it.
+	behind [][]int
 }
 
 func newChain(m *Model, observed []Observation) *chain {
@@ -52,7 +53,7 @@ func newChain(m *Model, observed []Observation) *chain {
 		c.level += o.Y / float64(n)
 	}
 	for i, a := range observed {
-		c.y, c.strayed = append(c.y, a.Y-c.level), append(c.strayed, m.stray[a.Time])
+		c.y = append(c.y, a.Y+m.excess[a.Time]-c.level)
 		for _, b := range observed[:i+1] {
 			fixed, drifted := float64(levelVariance), 0.0
 			if a.Block == b.Block {
@@ -74,6 +75,7 @@ func newChain(m *Model, observed []Observation) *chain {
 		}
 		c.rescale(k, 0, m.amplitude[k])
 	}
+	c.placeWalls()
 	c.likelihood = c.evaluate()
 	return c
 }
@@ -103,9 +105,8 @@ func (c *chain) evaluate() float64 {
 			row[j] = fixed[j] + sum[j] + joint*product[j] + drift*drifted[j]
 		}
 		at += len(row)
-		shift, variance := c.disturbance(c.strayed[i])
-		row[i] += variance
-		c.whitened[i] = c.y[i] - c.terms.lean[i] - shift
+		row[i] += c.noise*c.noise + leastNoise*leastNoise
+		c.whitened[i] = c.y[i] - c.terms.lean[i]
 	}
 	if !lapack.Dpotf2(blas.Lower, n, c.factor, n) {
 		return math.Inf(-1)
@@ -116,15 +117,6 @@ func (c *chain) evaluate() float64 {
 		likelihood -= math.Log(c.factor[i*n+i])
 	}
 	return likelihood
-}
-
-// disturbance returns the mean and variance of a run's noise.
-func (c *chain) disturbance(stray bool) (mean, variance float64) {
-	variance = c.noise*c.noise + leastNoise*leastNoise
-	if stray {
-		return strayMean, variance + straySpread*straySpread
-	}
-	return 0, variance
 }
 
 // accept is the Metropolis test of the change just made.
@@ -139,7 +131,7 @@ func (c *chain) accept(logPriorRatio float64) bool {
 
 // sweep updates every hyperparameter once, and leaves the factor of the new state.
 func (c *chain) sweep() {
-	c.updateRuns()
+	c.updateJumps()
 	for _, k := range c.free {
 		c.updateAmplitude(k)
 	}
@@ -150,9 +142,9 @@ func (c *chain) sweep() {
 	c.evaluate()
 }
 
-func (c *chain) walk(x *float64, prior logNormal, step float64) {
+func (c *chain) walk(x *float64, prior logLogistic, step float64) {
 	old := *x
-	*x = logNormal{old, step}.draw(c.rng)
+	*x = logLogistic{old, step}.draw(c.rng)
 	if !c.accept(prior.logDensity(*x) - prior.logDensity(old)) {
 		*x = old
 	}
@@ -165,10 +157,10 @@ func (c *chain) updateAmplitude(k int) {
 	old, next, logPriorRatio := c.amplitude[k], inertAmplitude, 0.0
 	if c.rng.Float64() < stepChance {
 		if old != inertAmplitude {
-			next = logNormal{old, step}.draw(c.rng)
+			next = logLogistic{old, step}.draw(c.rng)
 			logPriorRatio = amplitudePrior.logDensity(next) - amplitudePrior.logDensity(old)
 		}
-	} else if c.rng.Float64() < c.shapes[k].relevance() {
+	} else if c.rng.Float64() < c.relevance(k) {
 		next = amplitudePrior.draw(c.rng)
 	}
 	if next == old {
@@ -182,47 +174,21 @@ func (c *chain) updateAmplitude(k int) {
 	}
 }
 
-// updateRuns redraws, from what the other runs predict for each, whether it strayed and, if it
-// was cut short, what it would have cost.
-func (c *chain) updateRuns() {
-	n := c.n
-	weights, inverse := c.weights(), c.factor
-	if !lapack.Dpotri(blas.Lower, n, inverse, n) {
-		return
-	}
-	column := make([]float64, n)
-	for i, o := range c.observed {
-		for j := range n {
-			column[j] = inverse[max(i, j)*n+min(i, j)]
-		}
-		miss, variance := weights[i]/column[i], 1/column[i]
-		if o.AtLeast {
-			predicted := distuv.Normal{Mu: c.y[i] - miss, Sigma: math.Sqrt(variance)}
-			bound := o.Y - c.level
-			tail := max(predicted.Survival(bound)*c.rng.Float64(), 1e-300)
-			change := max(bound, predicted.Mu-predicted.Sigma*distuv.UnitNormal.Quantile(tail)) - c.y[i]
-			c.y[i], miss = c.y[i]+change, miss+change
-			floats.AddScaled(weights, change, column)
-		}
-		shift, growth, logOdds := strayMean, straySpread*straySpread, math.Log(strayChance/(1-strayChance))
-		if c.strayed[i] {
-			shift, growth, logOdds = -shift, -growth, -logOdds
-		}
-		logOdds += logNormalDensity(miss-shift, variance+growth) - logNormalDensity(miss, variance)
-		if c.rng.Float64() < 1/(1+math.Exp(-logOdds)) {
-			c.strayed[i] = !c.strayed[i]
-			c.stray[o.Time] = c.strayed[i]
-			scale := -growth / (1 + growth*column[i]) // Sherman and Morrison
-			floats.AddScaled(weights, -shift, column)
-			floats.AddScaled(weights, scale*weights[i], column)
-			blas64.Implementation().Dsyr(blas.Lower, n, scale, column, 1, inverse, n)
+// relevance is the chance that a knob matters, given how many of the others do: where most
+// have proved inert, the rest need stronger evidence.
+func (c *chain) relevance(k int) float64 {
+	found, expected := conviction*unknownRelevance, conviction*unknownRelevance
+	for _, other := range c.free {
+		if other != k {
+			expected += c.shapes[other].relevance()
+			if c.amplitude[other] != inertAmplitude {
+				found++
+			}
 		}
 	}
-	c.likelihood = c.evaluate()
-}
-
-func logNormalDensity(x, variance float64) float64 {
-	return -(x*x/variance + math.Log(variance)) / 2
+	all, prior := conviction+float64(len(c.free)-1), c.shapes[k].relevance()
+	yes, no := prior*found/expected, (1-prior)*(all-found)/(all-expected)
+	return yes / (yes + no)
 }
 
 // weights returns the residual times the inverse of the covariance.
@@ -237,6 +203,12 @@ func (c *chain) sample() sample {
 	s.amplitude = slices.Clone(s.amplitude)
 	for _, a := range s.amplitude {
 		s.shares = append(s.shares, share(a))
+	}
+	s.walls = make([][]wall, len(c.shapes))
+	for _, w := range c.walls {
+		if w.on {
+			s.walls[w.knob] = append(s.walls[w.knob], w)
+		}
 	}
 	return s
 }

@@ -38,17 +38,20 @@ type Model struct {
 	hyper
 	// stray marks, by their time, the runs that are now taken for outliers.
 	stray map[int]bool
-	seen  int
+	// excess has, by their time, how far the runs that were cut are now taken to lie above their bounds.
+	excess map[int]float64
+	walls  []wall
+	seen   int
 }
 
 // New returns the model of a grid before any run.
 func New(g grid.Grid, rng *rand.Rand) *Model {
-	m := &Model{rng: rng, stray: map[int]bool{}}
+	m := &Model{rng: rng, stray: map[int]bool{}, excess: map[int]float64{}}
 	m.hyper = hyper{make([]float64, len(g)), jointPrior.median, noisePrior.median, driftPrior.median}
 	for k := range g {
 		m.shapes = append(m.shapes, newShape(&g[k]))
 		if g[k].Free {
-			m.free = append(m.free, k)
+			m.free, m.walls = append(m.free, k), append(m.walls, m.shapes[k].walls(k)...)
 			m.amplitude[k] = amplitudePrior.median
 		}
 	}
@@ -67,6 +70,7 @@ func (m *Model) Fit(all []Observation, samples int) *Posterior {
 	for range samples {
 		c.sweep()
 		p.samples = append(p.samples, c.sample())
+		p.Freedom += c.freedom / float64(samples)
 	}
 	return p
 }

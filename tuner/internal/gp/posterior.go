@@ -2,6 +2,8 @@ package gp
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
@@ -13,12 +15,16 @@ import (
 // sample is the process given one setting of the hyperparameters.
 type sample struct {
 	hyper
+	// walls has, for each knob, those that stand.
+	walls           [][]wall
 	shares          []float64
 	factor, weights []float64
 }
 
 // Posterior is what the runs say about log cost, free of drift and noise.
 type Posterior struct {
+	// Freedom is the number of runs less what the fit has used up: the degrees of freedom behind Noise.
+	Freedom  float64
 	model    *Model
 	observed []Observation
 	level    float64
@@ -38,16 +44,30 @@ func (p *Posterior) Noise() float64 {
 // Index 0 is the point, and index 1+i is move i.
 type Local struct {
 	Mean []float64
-	// Covariance is by rows. Means leaves it out.
-	Covariance [][]float64
-	// Tangle says how each move interacts: the product for two moves is the variance that
-	// taking both adds to the sum of their changes.
-	Tangle []float64
+	// covariance is a lower triangle, in full rows.
+	covariance []float64
 }
 
 // Spread returns the standard deviation of entry i.
 func (l Local) Spread(i int) float64 {
-	return math.Sqrt(max(l.Covariance[i][i], 1e-12))
+	return math.Sqrt(max(l.covariance[i*len(l.Mean)+i], 1e-12))
+}
+
+// Draw returns a random draw, with its distance from the mean scaled.
+func (l Local) Draw(scale float64, rng *rand.Rand) []float64 {
+	const jitter = 1e-7 // moves can be all but copies of each other
+	size, factor := len(l.Mean), slices.Clone(l.covariance)
+	draw := make([]float64, size)
+	for i := range draw {
+		factor[i*size+i] += jitter
+		draw[i] = scale * rng.NormFloat64()
+	}
+	if !lapack.Dpotf2(blas.Lower, size, factor, size) {
+		return slices.Clone(l.Mean)
+	}
+	blas64.Implementation().Dtrmv(blas.Lower, blas.NoTrans, blas.NonUnit, size, factor, size, draw, 1)
+	floats.Add(draw, l.Mean)
+	return draw
 }
 
 // Means predicts the surroundings of a point without their covariance, which costs far more.
@@ -63,7 +83,7 @@ func (p *Posterior) Means(at grid.Point, moves []grid.Move) []float64 {
 // Around predicts the surroundings of a point. The samples are merged by their first two moments.
 func (p *Posterior) Around(at grid.Point, moves []grid.Move) Local {
 	n, size, weight := len(p.observed), 1+len(moves), 1/float64(len(p.samples))
-	l := Local{Mean: make([]float64, size), Tangle: make([]float64, size)}
+	l := Local{Mean: make([]float64, size)}
 	covariance, cross := make([]float64, size*size), make([]float64, size*n)
 	lib := blas64.Implementation()
 	for i := range p.samples {
@@ -73,15 +93,11 @@ func (p *Posterior) Around(at grid.Point, moves []grid.Move) Local {
 		lib.Dtrsm(blas.Right, blas.Lower, blas.Trans, blas.NonUnit, size, n, 1, s.factor, n, cross, n)
 		lib.Dsyrk(blas.Lower, blas.NoTrans, size, n, -weight, cross, n, 1, covariance, size)
 		lib.Dsyr(blas.Lower, size, weight, mean, 1, covariance, size)
-		p.addPrior(s, at, moves, weight, covariance, l.Tangle)
+		p.addPrior(s, at, moves, weight, covariance)
+		addWalls(s, at, moves, weight, covariance)
 	}
 	lib.Dsyr(blas.Lower, size, -1, l.Mean, 1, covariance, size)
-	for i := range size {
-		l.Covariance = append(l.Covariance, covariance[i*size:(i+1)*size])
-		for j := range i {
-			l.Covariance[j][i] = l.Covariance[i][j]
-		}
-	}
+	l.covariance = covariance
 	return l
 }
 
@@ -96,6 +112,9 @@ func (p *Posterior) predict(s *sample, at grid.Point, moves []grid.Move, cross [
 	}
 	for _, k := range p.model.free {
 		mean[0] += s.amplitude[k] * shapes[k].lean[at[k]]
+		for _, w := range s.walls[k] {
+			mean[0] += p.climb(&w, w.rise(-1, at[k]), cross)
+		}
 		gaps := shapes[k].gaps(at[k])
 		for i := range n {
 			gap := gaps[p.observed[i].Point[k]]
@@ -110,6 +129,9 @@ func (p *Posterior) predict(s *sample, at grid.Point, moves []grid.Move, cross [
 		copy(moved, joint)
 		for _, k := range m.Differs {
 			mean[1+j] += s.amplitude[k] * (shapes[k].lean[m.To[k]] - shapes[k].lean[at[k]])
+			for _, w := range s.walls[k] {
+				mean[1+j] += p.climb(&w, w.rise(at[k], m.To[k]), row)
+			}
 			from, to := shapes[k].gaps(at[k]), shapes[k].gaps(m.To[k])
 			variance, share := s.amplitude[k]*s.amplitude[k], s.shares[k]
 			for i := range row {
@@ -124,8 +146,30 @@ func (p *Posterior) predict(s *sample, at grid.Point, moves []grid.Move, cross [
 	return mean
 }
 
-// addPrior adds one sample's prior covariance to a lower triangle, and its share of the tangles.
-func (p *Posterior) addPrior(s *sample, at grid.Point, moves []grid.Move, weight float64, covariance, tangle []float64) {
+// climb adds a wall's part to the covariance of an entry with each run, and returns its part in the mean.
+func (p *Posterior) climb(w *wall, rise float64, cross []float64) float64 {
+	for i := 0; rise != 0 && i < len(p.observed); i++ {
+		if w.covers(p.observed[i].Point[w.knob]) {
+			cross[i] += rise * w.variance()
+		}
+	}
+	return rise * w.height
+}
+
+// addWalls adds the prior covariance of one sample's walls to a lower triangle.
+func addWalls(s *sample, at grid.Point, moves []grid.Move, weight float64, covariance []float64) {
+	rises := make([]float64, 1+len(moves))
+	for _, w := range slices.Concat(s.walls...) {
+		rises[0] = w.rise(-1, at[w.knob])
+		for i, m := range moves {
+			rises[1+i] = w.rise(at[w.knob], m.To[w.knob])
+		}
+		blas64.Implementation().Dsyr(blas.Lower, len(rises), weight*w.variance(), rises, 1, covariance, len(rises))
+	}
+}
+
+// addPrior adds one sample's prior covariance to a lower triangle.
+func (p *Posterior) addPrior(s *sample, at grid.Point, moves []grid.Move, weight float64, covariance []float64) {
 	size, joint := 1+len(moves), s.joint*s.joint
 	// apart returns how far the additive term's covariance falls between two points, and the joint term's correlation.
 	apart := func(a, b grid.Point, knobs []int) (fall, kept float64) {
@@ -142,7 +186,6 @@ func (p *Posterior) addPrior(s *sample, at grid.Point, moves []grid.Move, weight
 	var knobs []int
 	for i, a := range moves {
 		falls[i], kepts[i] = apart(at, a.To, a.Differs)
-		tangle[1+i] += weight * 2 * s.joint * (1 - kepts[i])
 		row := covariance[(1+i)*size:]
 		row[0] -= weight * (falls[i] + joint*(1-kepts[i]))
 		for j, b := range moves[:i+1] {
@@ -159,4 +202,17 @@ func (p *Posterior) addPrior(s *sample, at grid.Point, moves []grid.Move, weight
 			row[1+j] += weight * (falls[i] + falls[j] - fall + joint*(1+kept-kepts[i]-kepts[j]))
 		}
 	}
+}
+
+// Covariances returns the covariance of each entry with each other.
+func (l Local) Covariances() [][]float64 {
+	size := len(l.Mean)
+	rows := make([][]float64, size)
+	for i := range rows {
+		rows[i] = slices.Clone(l.covariance[i*size : (i+1)*size])
+		for j := range i {
+			rows[j][i] = rows[i][j]
+		}
+	}
+	return rows
 }

@@ -10,46 +10,59 @@ import (
 // The prior. Sizes are in log cost, so 0.1 is about 10%.
 var (
 	// amplitudePrior is the size of the effect of a knob that matters.
-	amplitudePrior = logNormal{0.12, 0.9}
+	amplitudePrior = logLogistic{0.07, 0.7}
 	// jointPrior is the size of what the knobs do together, beyond the sum of their effects.
-	jointPrior = logNormal{0.1, 0.7}
-	noisePrior = logNormal{0.06, 1.2}
-	driftPrior = logNormal{0.015, 1}
+	jointPrior = logLogistic{0.07, 0.7}
+	noisePrior = logLogistic{0.06, 1.2}
+	driftPrior = logLogistic{0.012, 1}
 )
 
 var (
 	// unknownRelevance is the chance that a knob matters, where the knob does not say.
-	unknownRelevance = 0.55
+	unknownRelevance = 0.8
 	// inertAmplitude is not zero, so that a knob which seems inert is still varied now and then.
 	inertAmplitude = 0.002
 	leastNoise     = 0.001
 	// halfJoint is the amplitude at which a knob has half the greatest share in joint effects.
-	halfJoint = 0.3
+	halfJoint = 0.1
 	// reach is the distance, as a share of an ordered knob's range, over which its effect is smooth.
-	reach = 0.5
+	reach      = 0.6
+	conviction = 12.0
 	// harm is the expected cost of leaving a default, in amplitudes: someone chose it with care.
-	harm        = 0.5
+	harm        = 0.1
 	orderedHarm = 1.0
 	// driftRuns is the number of runs over which the machine's speed stays much the same.
 	driftRuns = 15.0
 	// A stray run is one that something else on the machine slowed down.
-	strayChance = 0.04
-	strayMean   = 0.4
-	straySpread = 0.3
+	strayChance = 0.03
+	strayHeight = 0.5
+	// wallChance is the prior chance that one unordered value is behind a low wall, and
+	// wallsPerRange the number of those to expect along an ordered knob.
+	wallChance    = 0.2
+	wallsPerRange = 1.2
+	lowWall       = 0.22
+	highWall      = 0.7
+	highWallShare = 0.35
+	// jumpSpread is the standard deviation of a jump's size, in heights.
+	jumpSpread = 0.5
+	smooth     = 1.0
 	// blockSpread is the difference in speed between groups of nodes, or between sittings.
 	blockSpread = 0.2
 )
 
-type logNormal struct{ median, spread float64 }
+// logLogistic is a distribution of sizes. Its tails are longer than a log-normal's, since an
+// effect of 8 times must not be beyond belief. spread is about the standard deviation of the log.
+type logLogistic struct{ median, spread float64 }
 
-func (d logNormal) draw(rng *rand.Rand) float64 {
-	return d.median * math.Exp(d.spread*rng.NormFloat64())
+func (d logLogistic) scale() float64 { return 0.6 * d.spread }
+
+func (d logLogistic) draw(rng *rand.Rand) float64 {
+	return d.median * math.Pow(rng.ExpFloat64()/rng.ExpFloat64(), d.scale())
 }
 
 // logDensity is that of log x, up to a constant.
-func (d logNormal) logDensity(x float64) float64 {
-	z := math.Log(x/d.median) / d.spread
-	return -z * z / 2
+func (d logLogistic) logDensity(x float64) float64 {
+	return -2 * math.Log(math.Cosh(math.Log(x/d.median)/d.scale()/2))
 }
 
 // shape is the prior of one knob's effect, at amplitude 1.
@@ -88,8 +101,11 @@ func (s *shape) gaps(v int) []float64 {
 	for w := range row {
 		switch {
 		case s.knob.Ranked(v) && s.knob.Ranked(w):
-			r := math.Sqrt(3) * s.distance(v, w) / reach
-			row[w] = 1 - (1+r)*math.Exp(-r) // Matérn 3/2
+			// Matérn 1/2, which is rough: a size threshold makes steps, not curves.
+			row[w] = -math.Expm1(-s.distance(v, w) / reach)
+			if r := math.Sqrt(3) * s.distance(v, w) / reach * 2; smooth == 1 {
+				row[w] = 1 - (1+r)*math.Exp(-r)
+			}
 		case v != w:
 			row[w] = 1
 		}

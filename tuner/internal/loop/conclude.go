@@ -20,7 +20,7 @@ func keep(advice string) study.Conclusion {
 // describe returns what the model says of a finalist, with the verdict Keep.
 func (s *session) describe(f sampler.Forecast) study.Conclusion {
 	c := keep("")
-	c.Best, c.Effects = s.grid.Changes(f.Point), s.sampler.Effects(f.Point)
+	c.Best, c.Effects = s.grid.Changes(f.Point), s.judge().Effects(f.Point)
 	if became, ran := s.clamped[c.Best.String()]; ran {
 		c.Best = became
 	}
@@ -34,7 +34,7 @@ func (s *session) describe(f sampler.Forecast) study.Conclusion {
 func (s *session) unfinished() study.Conclusion {
 	c := keep("The study stopped before anything was measured.")
 	if s.measured() {
-		c = s.describe(s.finalist())
+		c = s.describe(s.judge().Finalist())
 		c.Advice = "The study stopped before it reached a verdict. Resume it to go on."
 	}
 	if len(c.Best) > 0 {
@@ -50,9 +50,9 @@ func (s *session) unconfirmed(f sampler.Forecast) study.Conclusion {
 	case len(c.Best) > 0:
 		c.Verdict = study.Unproven
 		c.Advice = "There was no room for the runs that confirm a gain. " + s.remedy(f, f.Gain)
-	case !slices.ContainsFunc(s.modelled, func(t study.Trial) bool { return len(t.Config) > 0 }):
+	case !slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return len(t.Config) > 0 }):
 		c.Advice = "There was no room to try anything but the current settings. Raise " + s.limit() + "."
-	case !slices.ContainsFunc(s.modelled, func(t study.Trial) bool { return len(t.Config) > 0 && hasCost(t.Measurement) }):
+	case !slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return len(t.Config) > 0 && hasCost(t.Measurement) }):
 		c.Advice = "Every run with other settings failed. The trials give the causes."
 	case slices.ContainsFunc(c.Effects, func(e study.Effect) bool { return e.Judgement == study.TooFew }):
 		c.Advice = fmt.Sprintf("Nothing beat the current settings. Runs vary by about %s, which can hide a small gain: to look for one, resume with more %s.",

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -29,7 +30,7 @@ type pair struct{ baseline, finalist study.Trial }
 // runs over, it makes a second and last look, which pays for itself from the study's allowance.
 func (c *confirmation) run(ctx context.Context) error {
 	c.test = c.session.test(c.finalist)
-	successes, _ := c.tries(c.grid.Changes(c.finalist.Point))
+	successes, _ := c.tries(c.finalist.Point)
 	c.proven = successes > 0
 	planned, left := max(fewestPairs, c.reserve(c.finalist)), c.pairsLeft(c.finalist)
 	if left < 2*planned {
@@ -39,14 +40,16 @@ func (c *confirmation) run(ctx context.Context) error {
 		return err
 	}
 	c.look++
-	r, second := c.result(), c.test
+	r, second, before := c.result(), c.test, len(c.pairs)
 	second.Look = c.look
-	needed := second.Needed(r.Gain, len(c.pairs)+c.pairsLeft(c.finalist))
-	if c.broken() || verdict(r) != study.Unproven || needed == 0 {
+	// The search's forecast may help to plan the look, though not to decide it.
+	hoped, room := min((r.Gain+c.finalist.Gain)/2, r.Gain+r.Error), before+c.pairsLeft(c.finalist)
+	outlook := second
+	outlook.Noise = c.noise(r)
+	if c.broken() || c.futile() || verdict(r) == study.Improved || hoped < leastGain || outlook.Power(room, hoped, r.Error) < 0.3 {
 		return nil
 	}
-	before := len(c.pairs)
-	err := c.collect(ctx, max(needed, 2*before))
+	err := c.collect(ctx, max(cmp.Or(outlook.Needed(hoped, room), room), 2*before))
 	if len(c.pairs) > before {
 		c.test = second
 		c.look++
@@ -58,7 +61,7 @@ func (c *confirmation) run(ctx context.Context) error {
 // BAAB, by lot: a steady drift cancels, and no rhythm of the machine's can favour one side.
 func (c *confirmation) collect(ctx context.Context, pairs int) error {
 	finalistFirst := false
-	for i := 0; len(c.pairs) < pairs && !c.broken() && c.pairsLeft(c.finalist) > 0; i++ {
+	for i := 0; len(c.pairs) < pairs && !c.broken() && !c.futile() && c.pairsLeft(c.finalist) > 0; i++ {
 		if finalistFirst = !finalistFirst; i%2 == 0 {
 			finalistFirst = c.rng.IntN(2) == 0
 		}
@@ -74,7 +77,7 @@ func (c *confirmation) collect(ctx context.Context, pairs int) error {
 			}
 			*slot = t
 			c.note(t, isFinalist)
-			c.report(study.Confirm, min(c.Trials-c.done, 2*(pairs-len(c.pairs))-side-1))
+			c.report(study.Confirm, c.finalist, min(c.Trials-c.done, 2*(pairs-len(c.pairs))-side-1))
 			if c.broken() {
 				return nil
 			}
@@ -112,6 +115,15 @@ func (c *confirmation) broken() bool {
 	return len(c.failures) > 0 && !c.proven || len(c.failures) > 1+c.excused
 }
 
+// futile reports whether the pairs so far all but rule out a gain. Stopping for that cannot make a false one.
+func (c *confirmation) futile() bool {
+	if len(c.pairs) < usualPairs {
+		return false
+	}
+	r := c.result()
+	return r.Gain+1.5*r.Error < leastGain
+}
+
 func (c *confirmation) result() paired.Result {
 	var pairs []paired.Pair
 	for _, p := range c.pairs {
@@ -121,8 +133,9 @@ func (c *confirmation) result() paired.Result {
 }
 
 func verdict(r paired.Result) study.Verdict {
+	const notable = 0.1 // a gain worth another look, however noisy
 	switch {
-	case r.Gain < leastGain || r.Gain < r.Error*3/4:
+	case r.Gain < leastGain || r.Gain < min(r.Error*3/4, notable):
 		return study.Keep
 	case r.Gain > r.Margin:
 		return study.Improved

@@ -11,6 +11,13 @@ import (
 	"autotune/tuner/internal/sampler"
 )
 
+// toldTrial is a trial as the sampler knows it.
+type toldTrial struct {
+	study.Trial
+	point grid.Point
+	block int
+}
+
 // recall rebuilds the search from the study's past, and puts what the hints suggest first in Early.
 func (s *session) recall() (err error) {
 	if s.sampler, err = sampler.New(s.grid, s.rng.Uint64()); err != nil {
@@ -86,25 +93,24 @@ func (s *session) tell(p grid.Point, t study.Trial) error {
 	if !slices.Contains(s.blocks, block) {
 		s.blocks = append(s.blocks, block)
 	}
-	s.modelled = append(s.modelled, t)
 	o := sampler.Outcome{Point: p, Failed: !hasCost(t.Measurement) || !usable(t.Cost), Cut: t.Status == study.Cut,
 		Block: slices.Index(s.blocks, block)}
 	if !o.Failed {
-		o.LogCost = math.Log(t.Cost) + s.unfairness(t)
+		o.LogCost = math.Log(t.Cost)
 	}
+	s.modelled = append(s.modelled, toldTrial{t, p, o.Block})
 	return s.sampler.Tell(o)
 }
 
 // measured reports whether the sampler has a cost to work from.
 func (s *session) measured() bool {
-	return slices.ContainsFunc(s.modelled, func(t study.Trial) bool { return t.Status == study.Done && usable(t.Cost) })
+	return slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return t.Status == study.Done && usable(t.Cost) })
 }
 
 // tries counts the runs of a configuration that gave a cost, and all its runs.
-func (s *session) tries(config space.Config) (successes, tries int) {
-	spelling := config.String()
+func (s *session) tries(p grid.Point) (successes, tries int) {
 	for _, t := range s.modelled {
-		if t.Config.String() == spelling {
+		if slices.Equal(t.point, p) {
 			tries++
 			if hasCost(t.Measurement) {
 				successes++

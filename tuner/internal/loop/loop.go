@@ -80,7 +80,7 @@ type session struct {
 	// done counts this sitting's runs, number is that of the study's last, and look that of its next test.
 	done, number, look int
 	// modelled has the trials that the sampler was told of, and blocks the nodes and sittings among them.
-	modelled []study.Trial
+	modelled []toldTrial
 	blocks   []string
 	// clamped has what configurations turned into, by their spelling.
 	clamped map[string]space.Config
@@ -122,7 +122,10 @@ func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
 		if err := s.search(ctx); err != nil {
 			return study.Conclusion{}, err
 		}
-		finalist := s.finalist()
+		finalist, err := s.fair(s.judge().Finalist())
+		if err != nil {
+			return study.Conclusion{}, err
+		}
 		if len(s.grid.Changed(finalist.Point)) == 0 || s.pairsLeft(finalist) < fewestPairs {
 			return s.unconfirmed(finalist), nil
 		}
@@ -130,8 +133,8 @@ func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
 		if err := c.run(ctx); err != nil {
 			return study.Conclusion{}, err
 		}
-		// A finalist that cannot run makes way for the next best.
-		if !c.broken() || s.pairsLeft(finalist) < fewestPairs {
+		// A finalist that cannot run, or slows a workload, makes way for the next best.
+		if slowed, _ := c.slowed(); !c.broken() && slowed == "" || s.pairsLeft(finalist) < fewestPairs {
 			return c.conclude(), nil
 		}
 	}
@@ -139,7 +142,7 @@ func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
 
 // baseline runs the current settings on every searcher, and once more where they fail.
 func (s *session) baseline(ctx context.Context) error {
-	s.report(study.Baseline, s.Trials)
+	s.report(study.Baseline, sampler.Forecast{Point: s.grid.Baseline()}, s.Trials)
 	benches := s.searchers
 	for attempt := 1; len(benches) > 0 && s.done < s.Trials; attempt++ {
 		var runs []run
@@ -161,19 +164,17 @@ func (s *session) baseline(ctx context.Context) error {
 			benches = append(benches, runs[i].bench)
 		}
 	}
-	s.report(study.Baseline, s.runsLeft())
+	s.report(study.Baseline, sampler.Forecast{Point: s.grid.Baseline()}, s.runsLeft())
 	return nil
 }
 
 // report tells of progress, with so many runs still planned.
-func (s *session) report(stage study.Role, left int) {
+func (s *session) report(stage study.Role, best sampler.Forecast, left int) {
 	if s.Progress == nil {
 		return
 	}
-	p := Progress{Stage: stage, Done: s.done, Planned: s.done + left, Best: space.Config{}, Speedup: 1}
-	if s.done > 0 && s.measured() {
-		leader := s.sampler.Leader()
-		p.Best, p.Speedup = s.grid.Changes(leader.Point), leader.Speedup().Estimate
+	p := Progress{Stage: stage, Done: s.done, Planned: s.done + left, Best: s.grid.Changes(best.Point), Speedup: best.Speedup().Estimate}
+	if s.done > 0 {
 		p.Left = s.runTime() * time.Duration(left)
 		if stage != study.Confirm {
 			p.Left /= time.Duration(len(s.searchers))

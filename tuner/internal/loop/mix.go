@@ -5,10 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"autotune/internal/study"
 	"autotune/tuner/internal/paired"
+	"autotune/tuner/internal/sampler"
 )
 
 // workloadCosts returns the log cost of each workload in a run of several, and otherwise nothing.
@@ -27,29 +26,32 @@ func workloadCosts(t study.Trial) map[string]float64 {
 	return costs
 }
 
-// unfairness is a penalty in log cost for slowing any workload of a mix. It steers the search
-// away from configurations that confirmation would reject.
-func (s *session) unfairness(t study.Trial) float64 {
-	const weight, leastTolerance = 4, 0.03
-	costs, worst := workloadCosts(t), 0.0
-	if len(costs) == 0 || len(t.Config) == 0 {
-		return 0
-	}
-	before := map[string][]float64{}
-	for _, b := range s.modelled {
-		if len(b.Config) == 0 && b.Sitting == t.Sitting && slices.Equal(b.Hosts, t.Hosts) {
-			for name, cost := range workloadCosts(b) {
-				before[name] = append(before[name], cost)
+// fair takes back the changes that, by a model of each workload alone, measurably slow that workload.
+func (s *session) fair(f sampler.Forecast) (sampler.Forecast, error) {
+	models := map[string]*sampler.Sampler{}
+	for _, t := range s.modelled {
+		for name, cost := range workloadCosts(t.Trial) {
+			var err error
+			if models[name] == nil {
+				if models[name], err = sampler.New(s.grid, s.Seed); err != nil {
+					return f, err
+				}
+			}
+			if err = models[name].Tell(sampler.Outcome{Point: t.point, LogCost: cost, Block: t.block}); err != nil {
+				return f, err
 			}
 		}
 	}
-	for name, cost := range costs {
-		if runs := before[name]; len(runs) > 0 {
-			tolerance := max(leastTolerance, 2*s.sampler.Noise())
-			worst = max(worst, cost-stat.Mean(runs, nil)-tolerance)
+	for {
+		p := f.Point
+		for _, name := range slices.Sorted(maps.Keys(models)) {
+			p = models[name].Harmless(p, leastGain)
 		}
+		if slices.Equal(p, f.Point) {
+			return f, nil
+		}
+		f = s.sampler.Trimmed(p)
 	}
-	return min(weight*worst, 2)
 }
 
 // slowed names a workload that the finalist measurably slows, if there is one.

@@ -19,22 +19,16 @@ const (
 
 var (
 	// searchReturn is the power of the number of runs by which the gain that a search finds grows.
-	searchReturn = 0.3
-	freedomShare = 0.33
+	searchReturn = 0.4
+	credit       = 0.75
 )
 
 // test returns the next look, with the noise that the search saw.
 func (s *session) test(f sampler.Forecast) paired.Test {
-	// The search's runs count for less than their number: the model has used some of their
-	// freedom, and the noise of other configurations, earlier on, may have been different.
-	const mostFreedom = 16
-	runs := 0
-	for _, t := range s.modelled {
-		if t.Status == study.Done {
-			runs++
-		}
-	}
-	return paired.Test{Look: s.look, Noise: f.Noise, Freedom: min(freedomShare*float64(runs), mostFreedom)}
+	// The search's estimate counts for less than it seems to: the model may have taken some noise
+	// for effects, and the noise of other configurations, earlier on, may have been different.
+	const share, spent, mostFreedom = 0.9, 3, 24
+	return paired.Test{Look: s.look, Noise: f.Noise, Freedom: min(share*max(0, f.Freedom-spent), mostFreedom)}
 }
 
 // reserve returns the number of pairs to keep for confirmation. A pair more raises the chance
@@ -49,10 +43,11 @@ func (s *session) reserve(f sampler.Forecast) int {
 	test, best, most := s.test(f), fewestPairs, 0.0
 	fewest := max(fewestPairs, min(usualPairs, total/10))
 	for pairs := fewest; pairs <= min(max(fewest, total/5), mostPairs); pairs++ {
-		value := (hope + test.Power(pairs, f.Gain, f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
-		if value > most {
-			best, most = pairs, value
+		value := (hope + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
+		if value <= most {
+			break
 		}
+		best, most = pairs, value
 	}
 	return min(best, left)
 }
@@ -98,7 +93,7 @@ func (s *session) runTime() time.Duration {
 
 // pairTime is the expected length of a run of the baseline and one of f.
 func (s *session) pairTime(f sampler.Forecast) time.Duration {
-	baselines := slices.DeleteFunc(slices.Clone(s.modelled), func(t study.Trial) bool {
+	baselines := slices.DeleteFunc(slices.Clone(s.modelled), func(t toldTrial) bool {
 		return len(t.Config) > 0 || t.Status != study.Done
 	})
 	baseline := medianTime(baselines)
@@ -108,7 +103,7 @@ func (s *session) pairTime(f sampler.Forecast) time.Duration {
 	return baseline + time.Duration(float64(s.runTime())/min(1, effort(f)))
 }
 
-func medianTime(trials []study.Trial) time.Duration {
+func medianTime(trials []toldTrial) time.Duration {
 	times := []time.Duration{time.Microsecond}
 	for _, t := range trials {
 		times = append(times, max(t.Duration, time.Microsecond))

@@ -55,7 +55,7 @@ func (s *session) search(ctx context.Context) error {
 		default:
 			quiet = 0
 		}
-		s.report(role, min(s.Trials-s.done, max(0, spare-len(runs))+2*reserved))
+		s.report(role, s.sampler.Leader(), min(s.Trials-s.done, max(0, spare-len(runs))+2*reserved))
 	}
 }
 
@@ -75,7 +75,7 @@ func (s *session) next(role study.Role, n int) ([]grid.Point, error) {
 	for len(points) < n && len(s.Early) > 0 {
 		p, _ := s.grid.Point(s.Early[0])
 		s.Early = s.Early[1:]
-		if _, tries := s.tries(s.grid.Changes(p)); tries == 0 {
+		if _, tries := s.tries(p); tries == 0 {
 			points = append(points, p)
 		}
 	}
@@ -89,11 +89,17 @@ func (s *session) next(role study.Role, n int) ([]grid.Point, error) {
 	return points, nil
 }
 
-func (s *session) finalist() sampler.Forecast {
+// judge picks the finalist and explains it: the race if there is one, and else the model.
+type judge interface {
+	Finalist() sampler.Forecast
+	Effects(grid.Point) []study.Effect
+}
+
+func (s *session) judge() judge {
 	if s.race != nil {
-		return s.race.Finalist()
+		return s.race
 	}
-	return s.sampler.Finalist()
+	return s.sampler
 }
 
 // effort shortens measurements that are steadier than any choice needs, and lengthens those whose noise hides the gain.
@@ -110,16 +116,17 @@ func effort(leader sampler.Forecast) float64 {
 
 // cutAbove is far enough above the leader that noise alone does not reach it.
 func cutAbove(leader sampler.Forecast) float64 {
-	return math.Exp(leader.LogCost + max(math.Log(2), 5*leader.Noise))
+	return math.Exp(leader.LogCost + min(max(math.Log(2), 5*leader.Noise), math.Log(3)))
 }
 
-// searchDeadline keeps a slow or hung run from taking the time of the shortest confirmation.
+// searchDeadline keeps a slow or hung run from taking the time of a short confirmation.
 func (s *session) searchDeadline(leader sampler.Forecast) time.Time {
 	if s.Budget == 0 {
 		return time.Time{}
 	}
-	if s.pairsLeft(leader) <= fewestPairs {
+	pairs := min(usualPairs, s.pairsLeft(leader)-1)
+	if pairs < fewestPairs {
 		return s.deadline()
 	}
-	return s.deadline().Add(-fewestPairs * s.pairTime(leader)).Add(-s.Budget / 20)
+	return s.started.Add(s.Budget - time.Duration(pairs)*s.pairTime(leader))
 }

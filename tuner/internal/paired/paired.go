@@ -38,7 +38,7 @@ func (r Result) Speedup() study.Interval {
 // Alpha returns the chance of a false gain that this look may take. Over any number of looks these
 // add up to 2.5%, one side of a 95% interval, so that no amount of resuming raises the rate.
 func (t Test) Alpha() float64 {
-	const first, rest = 0.02, 0.005
+	const first, rest = 0.023, 0.002
 	if t.Look <= 1 {
 		return first
 	}
@@ -64,21 +64,23 @@ func (t Test) Judge(pairs []Pair) Result {
 	}
 	gain, variance := stat.MeanVariance(gains, nil)
 	variance = (t.Freedom*2*t.Noise*t.Noise + (n-1)*variance) / (t.Freedom + n - 1)
-	r := Result{Gain: gain, Error: math.Sqrt(variance / n)}
+	// Stray runs add scatter that neither Noise nor the damped pairs show.
+	const allowance = 1.08
+	r := Result{Gain: gain, Error: allowance * math.Sqrt(variance/n)}
 	r.Margin = t.critical(len(pairs)) * r.Error
 	return r
 }
 
-// damp pulls in the slowest of one side's runs, up to a fifth of them, if they lie far above the
+// damp pulls in the slowest of one side's runs, one or up to a fifth of them, if they lie far above the
 // rest. Other work on a machine only ever slows a run. Both sides are treated alike.
 func (t Test) damp(costs []float64) {
 	const far = 1.5
 	n := len(costs)
-	if n < 3 {
-		return
-	}
 	sorted := slices.Sorted(slices.Values(costs))
 	median := (sorted[n/2] + sorted[(n-1)/2]) / 2
+	if n == 2 {
+		median = sorted[0] + t.Noise // the mean of two is no guard against one of them
+	}
 	ceiling := max(median+far*t.Noise, sorted[n-1-max(1, n/5)])
 	for i := range costs {
 		costs[i] = min(costs[i], ceiling)

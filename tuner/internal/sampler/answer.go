@@ -4,14 +4,18 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"autotune/internal/study"
 	"autotune/tuner/internal/grid"
 )
 
 var (
 	// A change stays in the answer if it is expected to earn leastWorth, in log cost, and that is leastScore standard deviations.
-	leastWorth = 0.008
-	leastScore = 0.6
+	leastWorth = 0.003
+	// doubtfulShare is the share of the whole gain that a change must be expected to earn if it may be worth nothing.
+	doubtfulShare = 0.03
+	leastScore    = 0.2
 )
 
 // Forecast is the model's view of one configuration.
@@ -20,8 +24,8 @@ type Forecast struct {
 	// Gain is the baseline's log cost less the point's, and Spread its standard deviation.
 	Gain, Spread float64
 	LogCost      float64
-	// Noise is the standard deviation of one run's log cost.
-	Noise float64
+	// Noise is the standard deviation of one run's log cost, known to Freedom degrees of freedom.
+	Noise, Freedom float64
 }
 
 // Speedup spells the gain as a ratio.
@@ -45,9 +49,7 @@ func (s *Sampler) Remaining() float64 { return s.remaining }
 func (s *Sampler) Forecast(p grid.Point) Forecast {
 	b := s.believe(int(searchSamples))
 	l := b.Around(p, []grid.Move{grid.Between(p, s.grid.Baseline(), 0)})
-	f := Forecast{Point: p, LogCost: b.warp.undo(l.Mean[0]), Noise: s.noise}
-	f.Gain, f.Spread = b.warp.change(l, 1)
-	return f
+	return Forecast{Point: p, Gain: l.Mean[1], Spread: l.Spread(1), LogCost: l.Mean[0], Noise: s.noise, Freedom: b.Freedom}
 }
 
 // Finalist returns the leader without the changes that have not shown their worth.
@@ -59,13 +61,15 @@ func (s *Sampler) Finalist() Forecast {
 // Trimmed takes back, weakest first, the changes at p that have not shown their worth.
 func (s *Sampler) Trimmed(p grid.Point) Forecast {
 	b := s.believe(int(finalSamples))
+	whole := s.Forecast(p).Gain
 	for {
 		moves := s.reverts(p)
 		l := b.Around(p, moves)
 		weakest, least := -1, 0.0
 		for i, m := range moves {
 			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
-			if margin := l.Mean[1+i] + danger - max(leastWorth, leastScore*l.Spread(1+i)); margin < least {
+			needed := max(leastWorth, leastScore*l.Spread(1+i), min(doubtfulShare*whole, tieScore*l.Spread(1+i)))
+			if margin := l.Mean[1+i] + danger - needed; margin < least {
 				weakest, least = i, margin
 			}
 		}
@@ -74,19 +78,6 @@ func (s *Sampler) Trimmed(p grid.Point) Forecast {
 		}
 		p = moves[weakest].To
 	}
-}
-
-// Doubts counts the leader's changes that may be worth nothing.
-func (s *Sampler) Doubts() int {
-	b := s.believe(int(searchSamples))
-	moves := s.reverts(s.leader)
-	l, doubts := b.Around(s.leader, moves), 0
-	for i := range moves {
-		if l.Mean[1+i] < 2*l.Spread(1+i) {
-			doubts++
-		}
-	}
-	return doubts
 }
 
 // Effects judges each free knob's part in the finalist p.
@@ -101,7 +92,8 @@ func (s *Sampler) Effects(p grid.Point) []study.Effect {
 		if p[k] == s.grid[k].Base {
 			e.Judgement = s.judge(p, k)
 		} else {
-			e.Worth = ratio(b.warp.change(b.Around(p, []grid.Move{s.grid.Step(p, k, s.grid[k].Base)}), 1))
+			l := b.Around(p, []grid.Move{s.grid.Step(p, k, s.grid[k].Base)})
+			e.Worth = ratio(l.Mean[1], l.Spread(1))
 		}
 		effects = append(effects, e)
 	}
@@ -147,5 +139,14 @@ func (s *Sampler) judge(p grid.Point, k int) study.Judgement {
 	return study.NoEffect
 }
 
-// Noise returns the standard deviation of a run's log cost at the last fit, and zero before the first.
-func (s *Sampler) Noise() float64 { return s.noise }
+// Harmless takes changes back from p, the most harmful first, until it is not measurably slower than the baseline.
+func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
+	b := s.believe(int(finalSamples))
+	for {
+		if f := s.Forecast(p); -f.Gain < max(negligible, tieScore*f.Spread) {
+			return p
+		}
+		moves := s.reverts(p)
+		p = moves[floats.MinIdx(b.Means(p, moves)[1:])].To
+	}
+}

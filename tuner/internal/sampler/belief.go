@@ -1,7 +1,7 @@
 package sampler
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
 	"autotune/tuner/internal/gp"
@@ -10,15 +10,13 @@ import (
 
 var (
 	// searchSamples is the size of the ensemble behind a proposal, and finalSamples behind an answer.
-	searchSamples = 5.0
-	finalSamples  = 40.0
+	searchSamples = 4.0
+	finalSamples  = 30.0
 	// changePrice is what a change must be expected to earn, in log cost, to enter the leader.
-	changePrice = 0.003
+	changePrice = 0.002
 	// failurePrice weighs the risk of failure against log cost.
 	failurePrice = 0.3
-	mostMoves    = 160.0
-	kneeMargin   = 0.25
-	kneeWidth    = 0.25
+	mostMoves    = 130.0
 )
 
 // belief is what the runs so far say.
@@ -26,27 +24,7 @@ type belief struct {
 	*gp.Posterior
 	outcomes []Outcome
 	samples  int
-	warp     warp
 	hazard   hazard
-}
-
-// warp compresses log costs above a knee. How bad a bad run was says little about the best,
-// and would otherwise set the scale of the whole model.
-type warp struct{ knee float64 }
-
-func (w warp) apply(y float64) float64 {
-	if y <= w.knee {
-		return y
-	}
-	return w.knee + kneeWidth*math.Log1p((y-w.knee)/kneeWidth)
-}
-
-func (w warp) undo(y float64) float64 {
-	const mostWidths = 4 // an uncertain prediction must not grow without bound
-	if y <= w.knee {
-		return y
-	}
-	return w.knee + kneeWidth*math.Expm1(min((y-w.knee)/kneeWidth, mostWidths))
 }
 
 // believe fits the model, unless that has been done with as many samples since the last run.
@@ -56,17 +34,10 @@ func (s *Sampler) believe(samples int) *belief {
 	}
 	b := &belief{outcomes: s.outcomes(), samples: samples}
 	var observed []gp.Observation
-	var costs []float64
 	for i, o := range b.outcomes {
 		if !o.Failed {
 			observed = append(observed, gp.Observation{Point: o.Point, Y: o.LogCost, AtLeast: o.Cut, Block: o.Block, Time: i})
-			costs = append(costs, o.LogCost)
 		}
-	}
-	slices.Sort(costs)
-	b.warp.knee = costs[len(costs)/4] + max(kneeMargin, 2.5*s.noise)
-	for i := range observed {
-		observed[i].Y = b.warp.apply(observed[i].Y)
 	}
 	b.Posterior, b.hazard = s.model.Fit(observed, samples), newHazard(s.grid, b.outcomes)
 	s.belief, s.noise = b, b.Noise()
@@ -83,7 +54,7 @@ func (s *Sampler) price(p grid.Point) float64 {
 func (s *Sampler) start() grid.Point {
 	const fastest = 8
 	done := slices.DeleteFunc(slices.Clone(s.belief.outcomes), func(o Outcome) bool { return o.Failed })
-	slices.SortStableFunc(done, func(a, b Outcome) int { return int(math.Copysign(1, a.LogCost-b.LogCost)) })
+	slices.SortStableFunc(done, func(a, b Outcome) int { return cmp.Compare(a.LogCost, b.LogCost) })
 	var jumps []grid.Move
 	for _, o := range done[:min(fastest, len(done))] {
 		jumps = append(jumps, grid.Between(s.leader, o.Point, 0))
@@ -112,10 +83,4 @@ func (s *Sampler) descend(p grid.Point, moves []grid.Move) (best grid.Point, mov
 		}
 	}
 	return best, moved
-}
-
-// change returns the mean and standard deviation of entry i of a prediction, in true log cost.
-func (w warp) change(l gp.Local, i int) (mean, spread float64) {
-	at, step := l.Mean[0]+l.Mean[i], l.Spread(i)
-	return w.undo(at) - w.undo(l.Mean[0]), max(step, (w.undo(at+step)-w.undo(at-step))/2)
 }

@@ -13,21 +13,20 @@ import (
 )
 
 var (
-	mostSteps  = 8.0
-	stepDoubt  = 0.0
-	badDoubt   = 0.5
-	riskPower  = 3.0
-	groupPower = 0.5
-	optimism   = 1.0
-	greed      = 0.0
+	badDoubt    = 1.0
+	riskPower   = 6.0
+	groupPower  = 0.8
+	noiseScale  = 2.0
+	designShare = 1.0
 )
 
 // design chooses a run by what it would teach about the moves from the leader. Noise hides the
 // effect of one change in one run, so a run takes several moves at once, and the model tells them apart.
 type design struct {
 	gp.Local
-	moves []grid.Move
-	noise float64
+	Covariance [][]float64
+	moves      []grid.Move
+	noise      float64
 	// stake is, for each entry, what a unit less of its variance is worth.
 	stake []float64
 }
@@ -38,16 +37,14 @@ type blend struct {
 	// covariance is that of the run's log cost with each entry.
 	covariance []float64
 	// change is the expected log cost less the leader's, and tangled the variance that the sum of the moves misses.
-	change, variance, tangle, tangled float64
+	change, variance float64
 }
 
-func (s *Sampler) propose() grid.Point {
+func (s *Sampler) design() grid.Point {
 	b := s.believe(int(searchSamples))
-	moves := s.reverts(s.leader)
-	if !s.trimming {
-		moves = s.grid.Moves(s.leader, int(mostMoves), s.rng)
-	}
-	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: s.noise}
+	moves := s.grid.Moves(s.leader, int(mostMoves), s.rng)
+	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: noiseScale * s.noise}
+	d.Covariance = d.Covariances()
 	s.remaining = d.weigh(s)
 	for _, t := range s.pending {
 		d.expect(s.leader, t.point)
@@ -55,21 +52,12 @@ func (s *Sampler) propose() grid.Point {
 	return d.best(s)
 }
 
-// reverts lists the moves that take one change back.
-func (s *Sampler) reverts(p grid.Point) []grid.Move {
-	var moves []grid.Move
-	for _, k := range s.grid.Changed(p) {
-		moves = append(moves, s.grid.Step(p, k, s.grid[k].Base))
-	}
-	return moves
-}
-
 // weigh sets the stakes, and returns the gain in log cost to expect from knowing every move's worth.
 func (d *design) weigh(s *Sampler) (remaining float64) {
 	d.stake = make([]float64, len(d.Mean))
 	rivals, most := make([]float64, len(s.grid)), make([]float64, len(s.grid))
 	for i, m := range d.moves {
-		spread, safe := optimism*d.Spread(1+i), max(0, 1-s.belief.hazard.risk(m.To))
+		spread, safe := d.Spread(1+i), max(0, 1-s.belief.hazard.risk(m.To))
 		z := math.Abs(d.Mean[1+i]) / spread
 		density, tail := distuv.UnitNormal.Prob(z), distuv.UnitNormal.Survival(z)
 		// The slope of expected improvement against variance.
@@ -93,15 +81,13 @@ func (d *design) add(next *blend, b blend, i int) {
 	row := d.Covariance[1+i]
 	next.change = b.change + d.Mean[1+i]
 	next.variance = b.variance + 2*b.covariance[1+i] + row[1+i]
-	next.tangled = b.tangled + b.tangle*d.Tangle[1+i] + stepDoubt*math.Min(b.variance, row[1+i])
-	next.tangle = b.tangle + d.Tangle[1+i]
 	floats.AddTo(next.covariance, b.covariance, row)
 }
 
 // uncertainty is the variance of a run's result. A slow run tells less about the leader's surroundings.
 func (d *design) uncertainty(b blend) float64 {
 	slow := badDoubt * max(0, b.change)
-	return max(b.variance, 0) + d.noise*d.noise + b.tangled + slow*slow
+	return max(b.variance, 0) + d.noise*d.noise + slow*slow
 }
 
 // worth is the variance that a run would remove, weighted by the stakes.
@@ -110,7 +96,7 @@ func (d *design) worth(b blend) float64 {
 	for i, c := range b.covariance {
 		total += d.stake[i] * c * c
 	}
-	return total / d.uncertainty(b) * math.Exp(-greed*b.change)
+	return total / d.uncertainty(b)
 }
 
 // expect removes the variance that a run under way will remove.

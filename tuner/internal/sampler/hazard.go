@@ -9,6 +9,7 @@ import (
 var (
 	// pairPrior is the prior of a cause that takes two settings, against one that takes one.
 	pairPrior = 0.15
+	venture   = 0.3
 	// flukePrior is that of a failure that no setting caused.
 	flukePrior = 0.02
 )
@@ -16,6 +17,7 @@ var (
 // hazard predicts failures. A run mostly fails for a reason, which is one setting or two
 // together, so each failure has a list of suspects that no successful run has cleared.
 type hazard struct {
+	novelty  [][]float64
 	failures [][]suspect
 	// barred has the points that have failed and never worked, whatever the cause.
 	barred []grid.Point
@@ -44,7 +46,7 @@ func newHazard(g grid.Grid, outcomes []Outcome) hazard {
 			worked = append(worked, o.Point)
 		}
 	}
-	var h hazard
+	h := hazard{novelty: novelty(g, worked)}
 	for _, p := range failed[max(0, len(failed)-mostFailures):] {
 		suspects := slices.DeleteFunc(suspectsOf(g, p), func(s suspect) bool { return slices.ContainsFunc(worked, s.holds) })
 		total := flukePrior
@@ -109,6 +111,9 @@ func (h hazard) risk(p grid.Point) float64 {
 		return certain
 	}
 	safe := 1.0
+	for k, v := range p {
+		safe *= 1 - h.novelty[k][v]
+	}
 	for _, suspects := range h.failures {
 		chance := 0.0
 		for i := range suspects {
@@ -119,4 +124,26 @@ func (h hazard) risk(p grid.Point) float64 {
 		safe *= 1 - chance
 	}
 	return 1 - safe
+}
+
+// novelty returns, for each value of each knob, the risk of going so far beyond the values that have worked.
+func novelty(g grid.Grid, worked []grid.Point) [][]float64 {
+	risks := make([][]float64, len(g))
+	for k := range g {
+		knob := &g[k]
+		risks[k] = make([]float64, len(knob.Values))
+		low, high := len(knob.Values), -1
+		for _, p := range worked {
+			if knob.Ranked(p[k]) {
+				low, high = min(low, p[k]), max(high, p[k])
+			}
+		}
+		for v := range risks[k] {
+			if knob.Ranked(v) && low <= high {
+				beyond := float64(max(0, low-v, v-high)) / float64(len(knob.Values))
+				risks[k][v] = venture * beyond * beyond
+			}
+		}
+	}
+	return risks
 }

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"autotune/internal/study"
 	"autotune/tuner/internal/grid"
 )
 
@@ -31,12 +32,19 @@ type entrant struct {
 	runs int
 }
 
-// cost damps a slow run, which is mostly another program's doing, by averaging the mean and the least.
+// cost is the median, since a slow run is mostly another program's doing.
 func (e entrant) cost() float64 {
-	if len(e.costs) == 0 {
+	n := len(e.costs)
+	if n == 0 {
 		return math.Inf(1)
 	}
-	return (stat.Mean(e.costs, nil) + slices.Min(e.costs)) / 2
+	sorted := slices.Sorted(slices.Values(e.costs))
+	return (sorted[n/2] + sorted[(n-1)/2]) / 2
+}
+
+// doubt is the standard deviation of the difference between two entrants' costs.
+func (e entrant) doubt(other entrant, noise float64) float64 {
+	return noise * math.Sqrt(1/float64(len(e.costs))+1/float64(len(other.costs)))
 }
 
 // standings returns the field, and its fastest member.
@@ -71,13 +79,13 @@ func (r *Race) standings() (all []entrant, first entrant) {
 func (r *Race) Next(n int) []grid.Point {
 	const fewestRuns, beaten, tie = 2, 2.5, 0.01
 	all, first := r.standings()
-	noise := r.sampler.Leader().Noise
+	noise, _ := r.noise(all)
 	rivals := 0
 	all = slices.DeleteFunc(all, func(e entrant) bool {
 		if slices.Equal(e.point, first.point) {
 			return false
 		}
-		doubt := beaten * noise * math.Sqrt(1/float64(len(e.costs))+1/float64(len(first.costs)))
+		doubt := beaten * e.doubt(first, noise)
 		behind := e.cost() - first.cost()
 		if e.runs < fewestRuns {
 			doubt += math.Log(2) // one run may have strayed
@@ -99,8 +107,56 @@ func (r *Race) Next(n int) []grid.Point {
 	return next
 }
 
-// Finalist returns the fastest configuration, without the changes that have not shown their worth.
+// noise pools the scatter of repeated runs. Until there are enough of those, it asks the model.
+func (r *Race) noise(all []entrant) (noise, freedom float64) {
+	const enough, least = 3, 0.001
+	squares := 0.0
+	for _, e := range all {
+		if n := float64(len(e.costs)); n > 1 {
+			squares, freedom = squares+(n-1)*stat.Variance(e.costs, nil), freedom+n-1
+		}
+	}
+	f := r.sampler.Leader()
+	if pooled := max(least, math.Sqrt(squares/freedom)); freedom >= enough && pooled < f.Noise {
+		return pooled, freedom
+	}
+	return f.Noise, f.Freedom
+}
+
+// Finalist returns, of the configurations that tie with the fastest, the one with the fewest changes.
 func (r *Race) Finalist() Forecast {
-	_, first := r.standings()
-	return r.sampler.Trimmed(first.point)
+	all, first := r.standings()
+	noise, freedom := r.noise(all)
+	g, baseline, chosen := r.sampler.grid, all[0], first
+	for _, e := range all {
+		tolerance := max(leastWorth, min(tieScore*e.doubt(first, noise), (baseline.cost()-first.cost())/4))
+		if len(e.costs) == 0 || e.cost()-first.cost() > tolerance {
+			continue
+		}
+		if fewer := len(g.Changed(chosen.point)) - len(g.Changed(e.point)); fewer > 0 || fewer == 0 && e.cost() < chosen.cost() {
+			chosen = e
+		}
+	}
+	f := r.sampler.Forecast(chosen.point)
+	if f.Noise, f.Freedom = noise, freedom; len(baseline.costs) > 0 && len(g.Changed(chosen.point)) > 0 {
+		f.Gain, f.Spread = baseline.cost()-chosen.cost(), baseline.doubt(chosen, noise)
+	}
+	return f
+}
+
+// Effects is the sampler's, but with the worth of each change taken from the runs themselves where there are any.
+func (r *Race) Effects(p grid.Point) []study.Effect {
+	all, _ := r.standings()
+	noise, _ := r.noise(all)
+	find := func(p grid.Point) entrant {
+		return all[slices.IndexFunc(all, func(e entrant) bool { return slices.Equal(e.point, p) })]
+	}
+	effects := r.sampler.Effects(p)
+	for _, m := range r.sampler.reverts(p) {
+		if with, without := find(p), find(m.To); len(with.costs) > 0 && len(without.costs) > 0 {
+			i := slices.IndexFunc(effects, func(e study.Effect) bool { return e.Knob == r.sampler.grid[m.Knob].Name })
+			effects[i].Worth = ratio(without.cost()-with.cost(), without.doubt(with, noise))
+		}
+	}
+	return effects
 }

@@ -70,7 +70,7 @@ func (s *Sampler) distribution(k int) goptuna.IntUniformDistribution {
 	return goptuna.IntUniformDistribution{High: len(s.grid[k].Values) - 1}
 }
 
-// Ask proposes a run, given those already asked for and not yet told. While trimming, it only
+// Ask proposes a run, and may be called again before that is told. While trimming, it only
 // takes changes back from the best configuration. At least one run must have succeeded.
 func (s *Sampler) Ask(trimming bool) (grid.Point, error) {
 	id, err := s.study.Storage.CreateNewTrial(s.study.ID)
@@ -94,8 +94,15 @@ func (s *Sampler) Ask(trimming bool) (grid.Point, error) {
 
 // SampleRelative implements goptuna.RelativeSampler.
 func (s *Sampler) SampleRelative(*goptuna.Study, goptuna.FrozenTrial, map[string]any) (map[string]float64, error) {
+	propose := s.explore
+	if s.rng.Float64() < designShare {
+		propose = s.design
+	}
+	if s.trimming {
+		propose = s.trim
+	}
 	params := map[string]float64{}
-	for k, v := range s.propose() {
+	for k, v := range propose() {
 		params[string(s.grid[k].Name)] = float64(v)
 	}
 	return params, nil

@@ -24,11 +24,11 @@ type Shape struct {
 // Shapes returns families that differ from the fabric problems, and from each other.
 func Shapes() []Shape {
 	return []Shape{
-		{Name: "sparse", Live: 3, Inert: 17, Size: 0.25, Noise: 0.06},
-		{Name: "dense", Live: 12, Size: 0.08, Noise: 0.05},
-		{Name: "cliffs", Live: 6, Inert: 4, Size: 0.2, Noise: 0.07, Cliffs: true},
-		{Name: "noisy", Live: 5, Inert: 3, Size: 0.3, Noise: 0.25},
-		{Name: "coupled", Live: 6, Inert: 3, Size: 0.2, Noise: 0.06, Coupled: true},
+		{Name: "sparse", Live: 3, Inert: 17, Size: 0.12, Noise: 0.07},
+		{Name: "dense", Live: 12, Size: 0.04, Noise: 0.06},
+		{Name: "cliffs", Live: 6, Inert: 4, Size: 0.1, Noise: 0.08, Cliffs: true},
+		{Name: "noisy", Live: 5, Inert: 3, Size: 0.2, Noise: 0.25},
+		{Name: "coupled", Live: 6, Inert: 3, Size: 0.1, Noise: 0.06, Coupled: true},
 		{Name: "steep", Live: 4, Inert: 8, Size: 0.7, Noise: 0.02},
 	}
 }

@@ -1,0 +1,76 @@
+package loop_test
+
+import (
+	"fmt"
+	"testing"
+
+	"autotune/internal/study"
+	"autotune/tuner/internal/loop"
+	"autotune/tuner/internal/sim"
+)
+
+func TestIntervalCoversTheTrueSpeedup(t *testing.T) {
+	var score sim.Score
+	for seed := range uint64(300) {
+		shape := sim.Shape{Name: "coverage", Live: 3, Inert: 1, Size: 0.15, Noise: 0.03 + 0.04*float64(seed%4)}
+		if err := score.Tune(shape.Problem(seed), 30, seed); err != nil {
+			t.Fatal(err)
+		}
+	}
+	covered, bias := score.Covered.Mean(), score.Bias.Mean()
+	t.Logf("%.1f%% of %d intervals hold the truth; bias %+.1f points", 100*covered, len(score.Covered), 100*bias)
+	if len(score.Covered) < 250 || covered < 0.92 || bias > 0.02 || bias < -0.02 {
+		t.Fail()
+	}
+}
+
+func TestResumingDoesNotBreedFalseGains(t *testing.T) {
+	const studies, sittings = 150, 4
+	claims := 0
+	for seed := range uint64(studies) {
+		p := sim.Shape{Name: "inert", Inert: 3, Noise: 0.1}.Problem(seed)
+		o := loop.Options{Space: p.Space, Trials: 14, Seed: seed, Bench: sim.NewBench(p, seed)}
+		for o.Sitting = 1; o.Sitting <= sittings; o.Sitting++ {
+			c, trials := tune(t, o)
+			if o.Past = append(o.Past, trials...); c.Verdict == study.Improved {
+				claims++
+				break
+			}
+		}
+	}
+	t.Logf("%d false gains in %d studies of %d sittings", claims, studies, sittings)
+	if claims > studies/20 {
+		t.Fail()
+	}
+}
+
+// BenchmarkSearchQuality scores b.N seeds of each problem, in the percentages of test/search-bench/score.py.
+func BenchmarkSearchQuality(b *testing.B) {
+	score := func(b *testing.B, trials int, problems func(seed uint64) []sim.Problem) {
+		var s sim.Score
+		for seed := uint64(0); b.Loop(); seed++ {
+			for _, p := range problems(seed) {
+				if err := s.Tune(p, trials, seed); err != nil {
+					b.Fatal(err)
+				}
+			}
+		}
+		for unit, f := range map[string]sim.Figure{"missed-%": s.Missed, "exported-%": s.Exported, "bias-points": s.Bias,
+			"false-%": s.False, "failed-%": s.Failed, "covered-%": s.Covered} {
+			if len(f) > 0 {
+				b.ReportMetric(100*f.Mean(), unit)
+			}
+		}
+		b.ReportMetric(s.Idle.Mean(), "idle-changes")
+	}
+	for _, trials := range []int{30, 60, 120} {
+		b.Run(fmt.Sprint("fabric/", trials), func(b *testing.B) {
+			score(b, trials, func(uint64) []sim.Problem { return sim.Fabric() })
+		})
+	}
+	for _, shape := range sim.Shapes() {
+		b.Run(shape.Name, func(b *testing.B) {
+			score(b, 60, func(seed uint64) []sim.Problem { return []sim.Problem{shape.Problem(seed)} })
+		})
+	}
+}

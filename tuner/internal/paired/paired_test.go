@@ -1,0 +1,56 @@
+package paired
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+)
+
+func TestAllLooksShareOneAllowance(t *testing.T) {
+	total := 0.0
+	for look := 1; look <= 10000; look++ {
+		total += Test{Look: look}.Alpha()
+	}
+	if total > 0.025 || total < 0.0249 {
+		t.Errorf("the looks add up to %g", total)
+	}
+}
+
+func TestFalseGainsStayWithinTheAllowance(t *testing.T) {
+	const rounds, noise, freedom = 2000, 0.1, 12
+	rng := rand.New(rand.NewPCG(1, 1))
+	for name, disturbance := range map[string]func() float64{
+		"normal": func() float64 { return noise * rng.NormFloat64() },
+		"strays": func() float64 { return noise*rng.NormFloat64() + 0.6*math.Floor(rng.Float64()+0.04) },
+	} {
+		for _, n := range []int{2, 3, 5, 12} {
+			claims := 0
+			for range rounds {
+				test := Test{Look: 1, Freedom: 0.8 * freedom}
+				for range freedom {
+					test.Noise = math.Hypot(test.Noise, noise*rng.NormFloat64()/math.Sqrt(freedom))
+				}
+				pairs := make([]Pair, n)
+				for i := range pairs {
+					pairs[i] = Pair{disturbance(), disturbance()}
+				}
+				if r := test.Judge(pairs); r.Gain > r.Margin {
+					claims++
+				}
+			}
+			if rate := float64(claims) / rounds; rate > 0.035 || rate < 0.005 {
+				t.Errorf("%s, %d pairs: %.1f%% false gains", name, n, 100*rate)
+			}
+		}
+	}
+}
+
+func TestOneStrayRunNeitherHidesNorMakesAGain(t *testing.T) {
+	test := Test{Look: 1, Noise: 0.03, Freedom: 16}
+	if r := test.Judge([]Pair{{0.2, 0}, {0.21, 0.9}, {0.19, 0.01}}); r.Gain < r.Margin {
+		t.Errorf("hidden: %+v", r)
+	}
+	if r := test.Judge([]Pair{{0, 0}, {0.9, 0.01}, {0.01, 0}}); r.Gain > r.Margin {
+		t.Errorf("made: %+v", r)
+	}
+}
