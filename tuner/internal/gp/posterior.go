@@ -2,7 +2,6 @@ package gp
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/blas"
@@ -51,23 +50,6 @@ type Local struct {
 // Spread returns the standard deviation of entry i.
 func (l Local) Spread(i int) float64 {
 	return math.Sqrt(max(l.covariance[i*len(l.Mean)+i], 1e-12))
-}
-
-// Draw returns a random draw, with its distance from the mean scaled.
-func (l Local) Draw(scale float64, rng *rand.Rand) []float64 {
-	const jitter = 1e-7 // moves can be all but copies of each other
-	size, factor := len(l.Mean), slices.Clone(l.covariance)
-	draw := make([]float64, size)
-	for i := range draw {
-		factor[i*size+i] += jitter
-		draw[i] = scale * rng.NormFloat64()
-	}
-	if !lapack.Dpotf2(blas.Lower, size, factor, size) {
-		return slices.Clone(l.Mean)
-	}
-	blas64.Implementation().Dtrmv(blas.Lower, blas.NoTrans, blas.NonUnit, size, factor, size, draw, 1)
-	floats.Add(draw, l.Mean)
-	return draw
 }
 
 // Means predicts the surroundings of a point without their covariance, which costs far more.

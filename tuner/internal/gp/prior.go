@@ -10,7 +10,7 @@ import (
 // The prior. Sizes are in log cost, so 0.1 is about 10%.
 var (
 	// amplitudePrior is the size of the effect of a knob that matters.
-	amplitudePrior = logLogistic{0.07, 0.7}
+	amplitudePrior = logLogistic{0.075, 0.7}
 	// jointPrior is the size of what the knobs do together, beyond the sum of their effects.
 	jointPrior = logLogistic{0.07, 0.7}
 	noisePrior = logLogistic{0.06, 1.2}
@@ -24,12 +24,12 @@ var (
 	inertAmplitude = 0.002
 	leastNoise     = 0.001
 	// halfJoint is the amplitude at which a knob has half the greatest share in joint effects.
-	halfJoint = 0.1
+	halfJoint = 0.13
 	// reach is the distance, as a share of an ordered knob's range, over which its effect is smooth.
-	reach      = 0.6
-	conviction = 12.0
+	reach      = 0.4
+	conviction = 20.0
 	// harm is the expected cost of leaving a default, in amplitudes: someone chose it with care.
-	harm        = 0.1
+	harm        = 0.0
 	orderedHarm = 1.0
 	// driftRuns is the number of runs over which the machine's speed stays much the same.
 	driftRuns = 15.0
@@ -45,7 +45,6 @@ var (
 	highWallShare = 0.35
 	// jumpSpread is the standard deviation of a jump's size, in heights.
 	jumpSpread = 0.5
-	smooth     = 1.0
 	// blockSpread is the difference in speed between groups of nodes, or between sittings.
 	blockSpread = 0.2
 )
@@ -103,9 +102,6 @@ func (s *shape) gaps(v int) []float64 {
 		case s.knob.Ranked(v) && s.knob.Ranked(w):
 			// Matérn 1/2, which is rough: a size threshold makes steps, not curves.
 			row[w] = -math.Expm1(-s.distance(v, w) / reach)
-			if r := math.Sqrt(3) * s.distance(v, w) / reach * 2; smooth == 1 {
-				row[w] = 1 - (1+r)*math.Exp(-r)
-			}
 		case v != w:
 			row[w] = 1
 		}

@@ -11,11 +11,13 @@ import (
 )
 
 var (
-	// A change stays in the answer if it is expected to earn leastWorth, in log cost, and that is leastScore standard deviations.
-	leastWorth = 0.003
-	// doubtfulShare is the share of the whole gain that a change must be expected to earn if it may be worth nothing.
+	// A change stays in the answer if it is expected to earn leastWorth in log cost, leastShare of the
+	// whole gain, and leastScore standard deviations. Short of sureScore of those, it must earn doubtfulShare.
+	leastWorth    = 0.004
+	leastShare    = 0.01
+	leastScore    = 0.25
+	sureScore     = 3.0
 	doubtfulShare = 0.03
-	leastScore    = 0.2
 )
 
 // Forecast is the model's view of one configuration.
@@ -38,7 +40,7 @@ func ratio(mean, spread float64) study.Interval {
 
 // Leader returns the configuration that is now expected to be the fastest.
 func (s *Sampler) Leader() Forecast {
-	s.believe(int(searchSamples))
+	s.glance()
 	return s.Forecast(s.leader)
 }
 
@@ -47,20 +49,20 @@ func (s *Sampler) Remaining() float64 { return s.remaining }
 
 // Forecast predicts a configuration.
 func (s *Sampler) Forecast(p grid.Point) Forecast {
-	b := s.believe(int(searchSamples))
+	b := s.glance()
 	l := b.Around(p, []grid.Move{grid.Between(p, s.grid.Baseline(), 0)})
 	return Forecast{Point: p, Gain: l.Mean[1], Spread: l.Spread(1), LogCost: l.Mean[0], Noise: s.noise, Freedom: b.Freedom}
 }
 
 // Finalist returns the leader without the changes that have not shown their worth.
 func (s *Sampler) Finalist() Forecast {
-	s.believe(int(finalSamples))
+	s.ponder()
 	return s.Trimmed(s.leader)
 }
 
 // Trimmed takes back, weakest first, the changes at p that have not shown their worth.
 func (s *Sampler) Trimmed(p grid.Point) Forecast {
-	b := s.believe(int(finalSamples))
+	b := s.ponder()
 	whole := s.Forecast(p).Gain
 	for {
 		moves := s.reverts(p)
@@ -68,7 +70,7 @@ func (s *Sampler) Trimmed(p grid.Point) Forecast {
 		weakest, least := -1, 0.0
 		for i, m := range moves {
 			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
-			needed := max(leastWorth, leastScore*l.Spread(1+i), min(doubtfulShare*whole, tieScore*l.Spread(1+i)))
+			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i), min(doubtfulShare*whole, sureScore*l.Spread(1+i)))
 			if margin := l.Mean[1+i] + danger - needed; margin < least {
 				weakest, least = i, margin
 			}
@@ -82,7 +84,7 @@ func (s *Sampler) Trimmed(p grid.Point) Forecast {
 
 // Effects judges each free knob's part in the finalist p.
 func (s *Sampler) Effects(p grid.Point) []study.Effect {
-	b := s.believe(int(finalSamples))
+	b := s.ponder()
 	var effects []study.Effect
 	for k := range s.grid {
 		if !s.grid[k].Free {
@@ -141,7 +143,7 @@ func (s *Sampler) judge(p grid.Point, k int) study.Judgement {
 
 // Harmless takes changes back from p, the most harmful first, until it is not measurably slower than the baseline.
 func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
-	b := s.believe(int(finalSamples))
+	b := s.ponder()
 	for {
 		if f := s.Forecast(p); -f.Gain < max(negligible, tieScore*f.Spread) {
 			return p

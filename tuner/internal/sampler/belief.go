@@ -9,9 +9,7 @@ import (
 )
 
 var (
-	// searchSamples is the size of the ensemble behind a proposal, and finalSamples behind an answer.
-	searchSamples = 4.0
-	finalSamples  = 30.0
+	mostSamples = 16.0
 	// changePrice is what a change must be expected to earn, in log cost, to enter the leader.
 	changePrice = 0.002
 	// failurePrice weighs the risk of failure against log cost.
@@ -25,6 +23,18 @@ type belief struct {
 	outcomes []Outcome
 	samples  int
 	hazard   hazard
+}
+
+// glance fits the model for a proposal, with as many samples as keep that to a few hundredths of a second.
+func (s *Sampler) glance() *belief {
+	const fewest, work = 6, 60_000
+	return s.believe(min(max(work/(s.runs*s.runs), fewest), int(mostSamples)))
+}
+
+// ponder fits the model for an answer.
+func (s *Sampler) ponder() *belief {
+	const samples = 48
+	return s.believe(samples)
 }
 
 // believe fits the model, unless that has been done with as many samples since the last run.

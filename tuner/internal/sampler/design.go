@@ -13,18 +13,25 @@ import (
 )
 
 var (
-	badDoubt    = 1.0
-	riskPower   = 6.0
-	groupPower  = 0.8
-	noiseScale  = 2.0
-	designShare = 1.0
+	// mostSteps bounds the moves of one run: the more there are, the less their effects add up.
+	mostSteps = 12.0
+	// A run is planned as if its noise were noiseScale times as large, and at least noiseFloor. Later
+	// runs will tell apart what this one confounds, so it should take more moves than it alone could sort out.
+	noiseScale = 3.0
+	noiseFloor = 0.1
+	// slowDoubt is the share of a run's expected loss to the leader that counts as noise.
+	slowDoubt = 1.3
+	// caution is the power to which the chance that a run works is raised, in weighing it.
+	caution = 5.0
+	// rivalry is the power of their number by which the stakes of one knob's moves are divided.
+	rivalry = 0.4
 )
 
 // design chooses a run by what it would teach about the moves from the leader. Noise hides the
 // effect of one change in one run, so a run takes several moves at once, and the model tells them apart.
 type design struct {
 	gp.Local
-	Covariance [][]float64
+	covariance [][]float64
 	moves      []grid.Move
 	noise      float64
 	// stake is, for each entry, what a unit less of its variance is worth.
@@ -36,15 +43,16 @@ type blend struct {
 	point grid.Point
 	// covariance is that of the run's log cost with each entry.
 	covariance []float64
-	// change is the expected log cost less the leader's, and tangled the variance that the sum of the moves misses.
+	// change is the expected log cost less the leader's.
 	change, variance float64
 }
 
-func (s *Sampler) design() grid.Point {
-	b := s.believe(int(searchSamples))
+// explore proposes the run that would teach the most.
+func (s *Sampler) explore() grid.Point {
+	b := s.glance()
 	moves := s.grid.Moves(s.leader, int(mostMoves), s.rng)
-	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: noiseScale * s.noise}
-	d.Covariance = d.Covariances()
+	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: max(noiseScale*s.noise, noiseFloor)}
+	d.covariance = d.Covariances()
 	s.remaining = d.weigh(s)
 	for _, t := range s.pending {
 		d.expect(s.leader, t.point)
@@ -67,18 +75,18 @@ func (d *design) weigh(s *Sampler) (remaining float64) {
 	}
 	// A knob takes one value, so its moves share their stakes.
 	for i, m := range d.moves {
-		d.stake[1+i] /= math.Pow(max(1, rivals[m.Knob]), groupPower)
+		d.stake[1+i] /= math.Pow(max(1, rivals[m.Knob]), rivalry)
 	}
 	return floats.Sum(most)
 }
 
 func (d *design) stay(leader grid.Point) blend {
-	return blend{point: leader, covariance: slices.Clone(d.Covariance[0]), variance: d.Covariance[0][0]}
+	return blend{point: leader, covariance: slices.Clone(d.covariance[0]), variance: d.covariance[0][0]}
 }
 
 // add makes next the blend b with move i taken too, but for its point.
 func (d *design) add(next *blend, b blend, i int) {
-	row := d.Covariance[1+i]
+	row := d.covariance[1+i]
 	next.change = b.change + d.Mean[1+i]
 	next.variance = b.variance + 2*b.covariance[1+i] + row[1+i]
 	floats.AddTo(next.covariance, b.covariance, row)
@@ -86,7 +94,7 @@ func (d *design) add(next *blend, b blend, i int) {
 
 // uncertainty is the variance of a run's result. A slow run tells less about the leader's surroundings.
 func (d *design) uncertainty(b blend) float64 {
-	slow := badDoubt * max(0, b.change)
+	slow := slowDoubt * max(0, b.change)
 	return max(b.variance, 0) + d.noise*d.noise + slow*slow
 }
 
@@ -111,14 +119,14 @@ func (d *design) expect(leader, running grid.Point) {
 			}
 		}
 	}
-	for i, row := range d.Covariance {
+	for i, row := range d.covariance {
 		floats.AddScaled(row, -b.covariance[i]/d.uncertainty(b), b.covariance)
 	}
 }
 
 // best adds moves to the leader, one at a time, for as long as that makes the run worth more.
 func (d *design) best(s *Sampler) grid.Point {
-	safety := func(p grid.Point) float64 { return math.Pow(max(0, 1-s.belief.hazard.risk(p)), riskPower) }
+	safety := func(p grid.Point) float64 { return math.Pow(max(0, 1-s.belief.hazard.risk(p)), caution) }
 	b, next := d.stay(s.leader), d.stay(s.leader)
 	most := d.worth(b) * safety(b.point)
 	worths, order := make([]float64, len(d.moves)), make([]int, len(d.moves))

@@ -95,9 +95,6 @@ func (s *Sampler) Ask(trimming bool) (grid.Point, error) {
 // SampleRelative implements goptuna.RelativeSampler.
 func (s *Sampler) SampleRelative(*goptuna.Study, goptuna.FrozenTrial, map[string]any) (map[string]float64, error) {
 	propose := s.explore
-	if s.rng.Float64() < designShare {
-		propose = s.design
-	}
 	if s.trimming {
 		propose = s.trim
 	}

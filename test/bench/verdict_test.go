@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"autotune/results"
+	"autotune/test/rig"
+)
+
+var (
+	inertStudies = flag.Int("inert-studies", 40, "studies in each half of BenchmarkInertKnobs")
+	inertTrials  = flag.Int("inert-trials", 24, "trials in each study of BenchmarkInertKnobs")
+)
+
+const inertKnobs = `knobs:
+  - {env: INERT_A, values: [a, b, c], default: a}
+  - {env: INERT_B, values: [1, 2, 4, 8, 16], default: 4}
+  - {env: INERT_C, values: ["on", "off"]}
+  - {env: INERT_D, values: [10, 20, 30, 40]}
+`
+
+// BenchmarkInertKnobs counts false gains on real traffic: its only knobs are variables that nothing reads.
+func BenchmarkInertKnobs(b *testing.B) {
+	for _, load := range []string{"quiet", "loaded"} {
+		b.Run(load, func(b *testing.B) {
+			bed := rig.NewTestbed(b, 2)
+			if err := os.WriteFile(filepath.Join(bed.Dir, "inert.yaml"), []byte(inertKnobs), 0o600); err != nil {
+				b.Fatal(err)
+			}
+			binary := rig.Binary(b)
+			if load == "loaded" {
+				comeAndGo(b, bed)
+			}
+			verdicts, studies := map[string]float64{}, 0
+			for b.Loop() {
+				for range *inertStudies {
+					studies++
+					// A folder each, so that no study takes hints from another.
+					out := rig.Must(b, bed.Command("tb0", binary, "--workload", "latency", "--engine", "tcp", "--hosts", "tb[1-2]",
+						"--knobs", "inert.yaml", "--only", "INERT_*", "--trials", strconv.Itoa(*inertTrials),
+						"--seed", strconv.Itoa(studies), "--dir", fmt.Sprint("results", studies), "--json"))
+					var summary struct{ Verdict string }
+					if err := json.Unmarshal([]byte(out.Stdout), &summary); err != nil {
+						b.Fatal(err, out)
+					}
+					verdicts[summary.Verdict]++
+				}
+			}
+			for _, verdict := range []string{"improved", "unproven", "keep"} {
+				b.ReportMetric(verdicts[verdict]/float64(b.N), fmt.Sprint(verdict, "/", *inertStudies))
+			}
+		})
+	}
+}
+
+// comeAndGo keeps one node's processor busy in spells of up to 4 s, with gaps as long, until the benchmark ends.
+func comeAndGo(b *testing.B, bed *rig.Testbed) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var group sync.WaitGroup
+	b.Cleanup(func() { cancel(); group.Wait() })
+	group.Go(func() {
+		rng := rand.New(rand.NewPCG(1, 1))
+		spell := func() float64 { return 0.3 + 3.7*rng.Float64() }
+		for ctx.Err() == nil {
+			const timedOut = 124
+			cmd := bed.Command("tb2", "timeout", fmt.Sprintf("%.1f", spell()), "sh", "-c", "while :; do :; done")
+			if err := cmd.Run(); cmd.ProcessState.ExitCode() != timedOut {
+				b.Errorf("the load did not run: %v", err)
+				return
+			}
+			time.Sleep(time.Duration(spell() * float64(time.Second)))
+		}
+	})
+}
+
+// BenchmarkOwnWork reports the share of a study's wall time that lies outside its trials.
+func BenchmarkOwnWork(b *testing.B) {
+	bed, binary := rig.NewTestbed(b, 2), rig.Binary(b)
+	var wall, inTrials time.Duration
+	for i := 0; b.Loop(); i++ {
+		dir, start := filepath.Join(bed.Dir, strconv.Itoa(i)), time.Now()
+		rig.Must(b, bed.Command("tb0", binary, "--workload", "cfd", "--hosts", "tb[1-2]", "--seed", "1", "--dir", dir))
+		wall += time.Since(start)
+		study, err := results.Read(dir, "")
+		if err != nil {
+			b.Fatal(err)
+		}
+		for _, t := range study.Trials {
+			inTrials += t.Duration
+		}
+	}
+	b.ReportMetric(100*(1-inTrials.Seconds()/wall.Seconds()), "own-work-%")
+	b.ReportMetric(wall.Seconds()/float64(b.N), "s/study")
+}
