@@ -2,7 +2,6 @@ package journal
 
 import (
 	"errors"
-	"flag"
 	"maps"
 	"os"
 	"path/filepath"
@@ -16,6 +15,7 @@ import (
 
 	"autotune/internal/study"
 	"autotune/knobs/internal/kernel"
+	"autotune/test/seeded"
 )
 
 var (
@@ -26,14 +26,6 @@ var (
 
 	choices = map[kernel.Cell][]string{mode: {"datagram", "connected"}, mtu: {"1500", "2044", "4092", "65520"}, queue: {"256", "1000", "10000"}, poll: {"0", "50"}}
 )
-
-// The seed is fixed unless -rapid.seed gives another.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 type state = map[kernel.Cell]string
 
@@ -174,7 +166,7 @@ func TestRandomTransitionsAlwaysComeBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer os.RemoveAll(root)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		dir, _ := os.MkdirTemp(root, "")
 		m := &model{dir: dir, kernel: newIPoIB()}
 		m.kernel.values[mode] = rapid.SampledFrom(choices[mode]).Draw(t, "mode at boot")
