@@ -10,9 +10,12 @@
 #include <string.h>
 #include <time.h>
 
-/* An item's time is the median of its batches, so a moment in which something else had the processor
- * does not count. The first round is not kept: it ends slow start and lets the buffers grow. */
-enum { ROUNDS = 8, MOST_IN_BATCH = 1 << 24 };
+/* An item's time is the median of about this many batches, so a moment in which something else had
+ * the processor does not count. */
+enum { BATCHES = 10, MOST_IN_BATCH = 1 << 24 };
+/* The part of an item's time that is not kept. It ends slow start, lets the buffers grow,
+ * and spends the burst that a traffic shaper allows an idle link. */
+static const double warm_up = 0.25;
 enum pattern { PINGPONG, EXCHANGE, STREAM, ALLREDUCE, BROADCAST, GATHER, ALLTOALL, OVERLAP, PATTERNS };
 static const char *const names[PATTERNS] = {
 	"pingpong", "exchange", "stream", "allreduce", "broadcast", "gather", "alltoall", "overlap"};
@@ -20,7 +23,7 @@ static const char *const names[PATTERNS] = {
 struct item {
 	enum pattern pattern;
 	int size;
-	double count, compute, seconds, samples[ROUNDS];
+	double count, compute, seconds;
 	long operations;
 };
 
@@ -83,7 +86,7 @@ static void lay_out(enum pattern pattern)
 	}
 }
 
-/* A block's ends change with every operation and are checked at once. The rest is checked after a batch. */
+/* A block's ends change with every operation and are checked at once. The rest is checked after the timing. */
 static unsigned char filling(int sender, int at) { return (unsigned char)(at + (at >> 8) * 7 + sender * 31 + 1); }
 static unsigned char stamp(int sender, int block) { return (unsigned char)(sequence + sender * 17 + block * 5); }
 static double term(int at) { return at % 7 + 1; }
@@ -193,59 +196,58 @@ static double slowest(double mine)
 	return most;
 }
 
-/* Runs for about the given time, and updates the item's estimate. All ranks get the same, and so stay in step. */
-static double batch(struct item *item, double seconds)
-{
-	double fitting = item->seconds > 0 ? seconds / item->seconds + 0.5 : 1, start, took;
-	long i, repeats = fitting < 1 ? 1 : fitting > MOST_IN_BATCH ? MOST_IN_BATCH : (long)fitting;
-	if (repeats > 8 * item->operations + 1)
-		repeats = 8 * item->operations + 1;
-	lay_out(item->pattern);
-	fill(item);
-	MPI_Barrier(MPI_COMM_WORLD);
-	start = MPI_Wtime();
-	for (i = 0; i < repeats; i++)
-		operate(item);
-	took = slowest(MPI_Wtime() - start);
-	check_interior(item);
-	item->operations += repeats;
-	item->seconds = (took > 1e-9 ? took : 1e-9) / repeats;
-	return took;
-}
-
 static int ascending(const void *a, const void *b)
 {
 	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Most of the window goes to the items in proportion to their part in the step, and the rest evenly. */
+/* Runs batches back to back for about the given time, and for at least the given number of samples.
+ * Every decision follows from times that the ranks agreed on, so they stay in step. */
+static void time_item(struct item *item, double share, int least)
+{
+	double samples[BATCHES], spent = 0, planned = share / BATCHES;
+	long i, repeats = 1;
+	int kept = 0;
+	lay_out(item->pattern);
+	fill(item);
+	MPI_Barrier(MPI_COMM_WORLD);
+	while (kept < BATCHES && (spent < share || kept < least)) {
+		double start = MPI_Wtime(), took, fitting;
+		for (i = 0; i < repeats; i++)
+			operate(item);
+		took = slowest(MPI_Wtime() - start) + 1e-9;
+		item->operations += repeats;
+		/* A batch that is still growing is too short to have reached the steady rate. */
+		if (spent > warm_up * share && (took > planned / 2 || repeats >= MOST_IN_BATCH))
+			samples[kept++] = took / repeats;
+		spent += took;
+		fitting = repeats * planned / took + 0.5;
+		repeats = fitting > 4.0 * repeats ? 4 * repeats : fitting < (repeats + 1) / 2 ? (repeats + 1) / 2 : (long)fitting;
+		repeats = repeats < MOST_IN_BATCH ? repeats : MOST_IN_BATCH;
+	}
+	check_interior(item);
+	qsort(samples, kept, sizeof *samples, ascending);
+	item->seconds = samples[(kept - 1) / 2];
+}
+
+/* A first look opens the connections and weighs the items. Half the window then goes to them
+ * in proportion to their part in the step, and half evenly. */
 static void measure(struct item *items, int count, double window)
 {
-	double start;
-	int i, tries, rounds = 0;
+	double step = 0;
+	int i;
 	for (i = 0; i < count; i++) {
-		double enough = window / ROUNDS / count / 8;
-		batch(items + i, 0); /* opens the connections */
-		for (tries = 0; tries < 6 && batch(items + i, enough) < enough / 2; tries++)
-			;
+		time_item(items + i, 0, 1);
+		step += items[i].count * items[i].seconds;
 	}
-	start = MPI_Wtime();
-	do {
-		double step = 0;
-		for (i = 0; i < count; i++)
-			step += items[i].count * items[i].seconds;
-		for (i = 0; i < count; i++) {
-			batch(items + i, window / ROUNDS * (0.7 * items[i].count * items[i].seconds / step + 0.3 / count));
-			items[i].samples[rounds] = items[i].seconds;
-		}
-	} while (++rounds < ROUNDS && slowest(MPI_Wtime() - start) < (rounds < 4 ? 4 : 1.25) * window);
+	for (i = 0; i < count; i++) {
+		double share = window / 2 * (items[i].count * items[i].seconds / step + 1.0 / count);
+		time_item(items + i, share, items[i].seconds < window / 4 ? 3 : 1);
+	}
 
 	MPI_Barrier(MPI_COMM_WORLD); /* every rank has checked its data */
-	for (i = 0; i < count && rank == 0; i++) {
-		int first = rounds > 1, kept = rounds - first;
-		qsort(items[i].samples + first, kept, sizeof(double), ascending);
-		printf("autotune-time %d %.0f %ld\n", i, items[i].samples[first + (kept - 1) / 2] * 1e12, items[i].operations);
-	}
+	for (i = 0; i < count && rank == 0; i++)
+		printf("autotune-time %d %.0f %ld\n", i, items[i].seconds * 1e12, items[i].operations);
 	if (rank == 0)
 		puts("# All processes entering MPI_Finalize");
 	fflush(stdout);
