@@ -3,6 +3,7 @@ package knobs
 import (
 	"context"
 
+	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/knobs/internal/rollout"
@@ -59,11 +60,7 @@ type Reading struct {
 }
 
 // Verify reads a study's node settings on every node. It needs no root and changes nothing.
-func Verify(ctx context.Context, cluster *runners.Cluster, s *study.Study) ([]Reading, error) {
-	inv, err := Survey(ctx, cluster, nil)
-	if err != nil {
-		return nil, err
-	}
+func Verify(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, s *study.Study) ([]Reading, error) {
 	found, err := rollout.Verify(ctx, cluster, inv, s)
 	readings := make([]Reading, len(found))
 	for i, reading := range found {

@@ -125,6 +125,7 @@ func (a *app) studyAndNodes(args []string) (*study.Study, study.Nodes, error) {
 	// An admin who applies a user's study must not run the programs that it names.
 	if !isOwn(filepath.Join(dir, s.Name, "study.db")) {
 		stored.RSH, stored.RemoteBinary, stored.RemoteDir, stored.Sudo = "", "", "", false
+		s.Site.MPI = study.Library{}
 	}
 	nodes, err := a.nodesOr(stored)
 	return s, nodes, err

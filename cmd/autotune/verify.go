@@ -13,6 +13,7 @@ import (
 	"autotune/internal/hostlist"
 	"autotune/internal/usage"
 	"autotune/knobs"
+	"autotune/results"
 )
 
 func init() { subcommands = append(subcommands, newVerifyCommand) }
@@ -66,9 +67,13 @@ func (a *app) verify(ctx context.Context, args []string) (report verifyReport, e
 		return report, err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
-	report.Settings, err = knobs.Verify(ctx, cluster, s)
+	inv, err := knobs.Survey(ctx, cluster, nil)
+	if err != nil {
+		return report, err
+	}
+	report.Settings, err = knobs.Verify(ctx, cluster, inv, s)
 	report.Drift = slices.ContainsFunc(report.Settings, func(r knobs.Reading) bool { return r.Found != r.Expected })
-	report.Notes = cluster.Notes()
+	report.Notes = append(cluster.Notes(), results.Outdated(ctx, s, inv)...)
 	return report, err
 }
 

@@ -64,7 +64,15 @@ func TestApplyRefuses(t *testing.T) {
 	c.expect(2, "apply edited --yes --force", `"net.ipv4.tcp_sack" is not a setting that autotune writes`)
 	c.expect(2, "apply control --yes", "carries autotune's own connection")
 	c.expectState("after the refusals", before)
+
+	// The programs that another user's study names are not run.
+	c.store("theirs", func(s *study.Study) { s.Request.Nodes.RSH = "false" }, jumbo)
+	c.expect(1, "verify theirs")
+	c.sh("tb0", "chown -R nobody autotune-results/theirs")
+	c.expect(3, "verify theirs", "DRIFT")
+
 	c.expect(0, "apply other --yes --force", "Unlike in the study")
+	c.expect(0, "verify other", "may no longer hold")
 
 	// An epilog has no study at hand.
 	if err := os.RemoveAll(filepath.Join(c.Dir, "autotune-results")); err != nil {

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", len(faults), "number of faults to inject; the kinds take turns")
+	faultCount = flag.Int("faults", len(faults)-1, "number of faults to inject; the kinds take turns")
 	faultSeed  = flag.Uint64("fault-seed", 1, "seed of the moments and the victims")
 	faultBeds  = flag.Int("fault-testbeds", 3, "number of testbeds to spread the faults over")
 )
@@ -103,6 +103,15 @@ var faults = []struct {
 	}},
 	{"full disk under a journal", func(x trouble) { fill(x, x.host(), "/run") }},
 	{"full disk under the results", func(x trouble) { fill(x, "tb0", "/var/tmp") }},
+	// This one takes the restorer's full 20 s, so the quick subset stops short of it.
+	{"SIGSTOP of an agent", func(x trouble) {
+		agents, _ := x.agents(x.host())
+		signal(syscall.SIGSTOP, agents...)
+		x.awaitState()
+		// An agent that was stopped before it had a lease has no restorer to end it.
+		signal(syscall.SIGCONT, agents...)
+		x.awaitEnd()
+	}},
 }
 
 var trialLine = regexp.MustCompile(`(?m)^\[\d+/\d+\]`)

@@ -171,6 +171,17 @@ func TestNodesThatStartApartEachKeepTheirOwnValue(t *testing.T) {
 	}
 }
 
+func TestAnMTUThatFellWithItsParentsComesBack(t *testing.T) {
+	l := newLab(t, "ip link set hs0 mtu 9000; ip link add link hs0 name child0 type macvlan", "ip link set hs0 mtu 9000")
+	child := func() string { return l.sh(0, "ip -o link show child0 | grep -oE 'mtu [0-9]+'") }
+	n, _ := l.begin()
+	must(n.Set(t.Context(), space.Config{"mtu": "1500"}))
+	during := child()
+	if err := n.End(); err != nil || during != "mtu 1500" || child() != "mtu 9000" {
+		t.Errorf("%v; the child had %s, and has %s", err, during, child())
+	}
+}
+
 func TestAChangeByHandStopsTheRunAndIsKept(t *testing.T) {
 	l := newLab(t)
 	n, _ := l.begin()
