@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,10 +51,11 @@ func Profile(ctx context.Context, o ProfileOptions) (*ProfileAnswer, error) {
 	}
 	o.Notify(fmt.Sprintf("Running the command once, with a profiling library built for %s.", library))
 	run, status, err := profile.Record(ctx, o.Cluster, library, runners.Job{Argv: argv, Stdin: o.Input, Stdout: o.Output, Stderr: o.Output})
-	if err != nil && status != 0 && ctx.Err() == nil {
-		return nil, fmt.Errorf("the command ended with status %d, and %w", status, err)
-	} else if err != nil {
-		return nil, err
+	if err != nil && status != 0 {
+		err = fmt.Errorf("the command ended with status %d, and %w", status, err)
+	}
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	standIn, err := run.StandIn(profile.NameFor(o.File))
 	if err != nil {
@@ -62,11 +64,12 @@ func Profile(ctx context.Context, o ProfileOptions) (*ProfileAnswer, error) {
 	if err := profile.Write(o.File, argv, run, standIn); err != nil {
 		return nil, err
 	}
+	o.Notify(fmt.Sprintf("Wrote %s.", o.File))
 	if status != 0 {
-		return nil, fmt.Errorf("the command ended with status %d; %s has the messages that it sent", status, o.File)
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the command ended with status %d; %s has the messages that it sent", status, o.File))
 	}
 
-	o.Notify(fmt.Sprintf("Wrote %s. Measuring what the same pattern reaches here.", o.File))
+	o.Notify("Measuring what the same pattern reaches here.")
 	o.Request.Engine, o.Request.PPN = "mpi", run.PPN()
 	if launcher := library.Identity().Launcher; len(o.Request.Launchers) == 0 && launcher != nil {
 		quoted, _ := syntax.Quote(launcher[0], syntax.LangBash) // fails only on NUL, which no path has

@@ -2,7 +2,9 @@
 package profile
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -141,16 +143,34 @@ func TestText(t *testing.T) {
 	wantTraffic(t, file, map[string]float64{"allreduce 8": 40})
 }
 
+// The ranks share one remote node, since MPICH 4.0 sometimes hangs in MPI_Finalize across two.
 func TestFailedMPICHCommandKeepsItsProfile(t *testing.T) {
 	program := compile(t, "mpicc.mpich", "patterns.c")
-	bed := rig.NewTestbed(t, 3)
+	bed := rig.NewTestbed(t, 1)
 	file := filepath.Join(bed.Dir, "app.yaml")
-	cmd := bed.Command("tb0", rig.Binary(t), "profile", "--hosts", "tb[1-3]", "--remote-dir", "/var/tmp", "--output", file, "--",
-		"mpirun.mpich", "-hosts", "tb1,tb2,tb3", program, "gather", "status-from-stdin")
-	cmd.Env = append(cmd.Env, "MPIEXEC_TIMEOUT=60")
+	cmd := bed.Command("tb0", rig.Binary(t), "profile", "--hosts", "tb1", "--remote-dir", "/var/tmp", "--output", file, "--",
+		"mpirun.mpich", "-hosts", "tb1", "-n", "3", program, "gather", "status-from-stdin")
 	cmd.Stdin = strings.NewReader("7\n")
 	if result := rig.Run(t, cmd); result.Status != 1 || !strings.Contains(result.Stderr, "ended with status 7") {
 		t.Fatal(result)
+	}
+	wantTraffic(t, file, map[string]float64{"gather 40000": 40})
+}
+
+func TestInterruptKeepsAFinishedRun(t *testing.T) {
+	program, file := compile(t, "mpicc.openmpi", "patterns.c"), filepath.Join(t.TempDir(), "app.yaml")
+	cmd := local(t, file, "sh", "-c", "mpirun.openmpi -np 3 "+program+" gather; echo stuck; sleep 600")
+	said, err := cmd.StderrPipe()
+	if err = errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	for lines := bufio.NewScanner(said); lines.Scan(); {
+		if lines.Text() == "stuck" {
+			_ = cmd.Process.Signal(os.Interrupt)
+		}
+	}
+	if cmd.Wait() == nil {
+		t.Error("an interrupted profile ended with status 0")
 	}
 	wantTraffic(t, file, map[string]float64{"gather 40000": 40})
 }

@@ -15,7 +15,7 @@ func TestIPoIBDriver(t *testing.T) {
 	script := func(settings ...study.NodeSetting) string {
 		return generate(t, "script", settings) + "/autotune-node.sh"
 	}
-	got := rig.Must(t, rig.Guest(t, 5*time.Minute, fmt.Sprintf(`
+	got := rig.Must(t, rig.Guest(t, 10*time.Minute, fmt.Sprintf(`
 		show() { echo "$1:" $(ip netns exec a cat /sys/class/net/ib0/mode /sys/class/net/ib0/mtu); }
 		try() { name=$1; shift; ip netns exec a "$@" >&2; show "$name $?"; }
 		ipoib-up

@@ -21,7 +21,7 @@ var (
 	wrapSource string
 )
 
-// Record runs a job once with the shim preloaded. A job that fails may still have made a whole run.
+// Record runs a job once with the shim preloaded. A job that fails or is interrupted may still have made a whole run.
 func Record(ctx context.Context, cluster *runners.Cluster, library *knobs.MPI, job runners.Job) (run *Run, status int, err error) {
 	built, err := build(ctx, library)
 	if err != nil {
@@ -39,10 +39,10 @@ func Record(ctx context.Context, cluster *runners.Cluster, library *knobs.MPI, j
 	}
 	preload, _ := library.Export([]study.Variable{{Name: "LD_PRELOAD", Value: strings.TrimSuffix(shim+":"+os.Getenv("LD_PRELOAD"), ":")}})
 	job.Env = append(job.Env, preload...)
-	if status, err = cluster.Launch(ctx, job); err != nil {
+	if status, err = cluster.Launch(ctx, job); err != nil && ctx.Err() == nil {
 		return nil, status, err
 	}
-	records, err := collect(ctx, cluster, shim)
+	records, err := collect(context.WithoutCancel(ctx), cluster, shim)
 	if err != nil {
 		return nil, status, err
 	}
