@@ -17,7 +17,7 @@ var (
 	driftPrior = logLogistic{0.012, 1}
 )
 
-var (
+const (
 	// unknownRelevance is the chance that a knob matters, where the knob does not say.
 	unknownRelevance = 0.8
 	// inertAmplitude is not zero, so that a knob which seems inert is still varied now and then.
@@ -26,11 +26,11 @@ var (
 	// halfJoint is the amplitude at which a knob has half the greatest share in joint effects.
 	halfJoint = 0.13
 	// reach is the distance, as a share of an ordered knob's range, over which its effect is smooth.
-	reach      = 0.4
+	reach = 0.28
+	// conviction is the number of knobs whose evidence the prior chance of mattering is worth.
 	conviction = 20.0
-	// harm is the expected cost of leaving a default, in amplitudes: someone chose it with care.
-	harm        = 0.0
-	orderedHarm = 1.0
+	// extremeHarm is the expected cost, in amplitudes, of going a whole range from an ordered knob's default.
+	extremeHarm = 1.2
 	// driftRuns is the number of runs over which the machine's speed stays much the same.
 	driftRuns = 15.0
 	// A stray run is one that something else on the machine slowed down.
@@ -39,7 +39,7 @@ var (
 	// wallChance is the prior chance that one unordered value is behind a low wall, and
 	// wallsPerRange the number of those to expect along an ordered knob.
 	wallChance    = 0.2
-	wallsPerRange = 1.2
+	wallsPerRange = 1.0
 	lowWall       = 0.22
 	highWall      = 0.7
 	highWallShare = 0.35
@@ -76,11 +76,8 @@ type shape struct {
 func newShape(k *grid.Knob) shape {
 	s := shape{knob: k, lean: make([]float64, len(k.Values)), rows: make([][]float64, len(k.Values))}
 	for v := range s.lean {
-		switch {
-		case k.Ranked(v) && k.Ranked(k.Base):
-			s.lean[v] = orderedHarm * math.Pow(s.distance(v, k.Base), 1.5)
-		case v != k.Base:
-			s.lean[v] = harm
+		if k.Ranked(v) && k.Ranked(k.Base) {
+			s.lean[v] = extremeHarm * math.Pow(s.distance(v, k.Base), 1.5)
 		}
 	}
 	return s
@@ -100,8 +97,8 @@ func (s *shape) gaps(v int) []float64 {
 	for w := range row {
 		switch {
 		case s.knob.Ranked(v) && s.knob.Ranked(w):
-			// Matérn 1/2, which is rough: a size threshold makes steps, not curves.
-			row[w] = -math.Expm1(-s.distance(v, w) / reach)
+			r := math.Sqrt(3) * s.distance(v, w) / reach
+			row[w] = 1 - (1+r)*math.Exp(-r) // Matérn 3/2
 		case v != w:
 			row[w] = 1
 		}

@@ -33,8 +33,10 @@ func (b bench) Measure(ctx context.Context, r loop.Request) (study.Measurement, 
 }
 
 // costing returns a bench with that much noise, on which a cost of zero is a failure.
-func costing(noise float64, cost func(loop.Request) float64) bench {
-	rng := rand.New(rand.NewPCG(1, 2))
+func costing(noise float64, cost func(loop.Request) float64) bench { return seeded(1, noise, cost) }
+
+func seeded(seed uint64, noise float64, cost func(loop.Request) float64) bench {
+	rng := rand.New(rand.NewPCG(seed, 2))
 	return bench{[]string{"n1"}, func(_ context.Context, r loop.Request) (study.Measurement, space.Config, error) {
 		c := cost(r) * math.Exp(noise*rng.NormFloat64())
 		if c == 0 {
@@ -379,7 +381,7 @@ func TestGroupsSearchSideBySide(t *testing.T) {
 		all.hosts = []string{"n0", "n1", "n2", "n3"}
 		var groups []loop.Bench
 		for i, speed := range []float64{1, 1.4, 0.8, 1.1} {
-			b := timed(costing(0.01, trueCost), speed)
+			b := timed(seeded(uint64(2+i), 0.01, trueCost), speed)
 			b.hosts = []string{fmt.Sprint("n", i)}
 			groups = append(groups, b)
 		}

@@ -15,12 +15,10 @@ const (
 	fewestPairs, usualPairs = 2, 3
 	// leastGain is the smallest gain in log cost that is worth a change.
 	leastGain = 0.01
-)
-
-var (
 	// searchReturn is the power of the number of runs by which the gain that a search finds grows.
-	searchReturn = 0.4
-	credit       = 0.75
+	searchReturn = 0.5
+	// credit is the share of a predicted gain to plan for, since the leader was picked for looking good.
+	credit = 0.75
 )
 
 // test returns the next look, with the noise that the search saw.

@@ -10,29 +10,29 @@ import (
 	"autotune/tuner/internal/sampler"
 )
 
-var (
+const (
 	// The search ends early once the gain in log cost still on offer has stayed under spentGain for spentRuns.
 	spentGain = 0.004
 	spentRuns = 6
 	// trimShare is the largest share of a sitting's runs that trimming takes.
-	trimShare = 0.07
+	trimShare = 0.05
 )
 
 // search runs the search and the trimming, until only the runs that confirmation needs are left.
 func (s *session) search(ctx context.Context) error {
-	role, trims, quiet := study.Search, 0, 0
+	trims, quiet := 0, 0
 	for {
 		leader := s.sampler.Leader()
 		reserved := s.reserve(leader)
 		spare := s.runsBefore(reserved, leader)
+		role := study.Search
 		if s.race == nil && len(s.Early) == 0 {
-			doubts := s.sampler.Doubts()
-			mostTrims := min(2*doubts, int(trimShare*float64(s.done+spare+2*reserved)))
-			if role == study.Search && (spare <= mostTrims || quiet >= spentRuns) {
-				role = study.Trim
+			wanted := min(2*s.sampler.Doubts(), int(trimShare*float64(s.done+spare+2*reserved)))
+			if quiet >= spentRuns {
+				spare = min(spare, wanted-trims)
 			}
-			if role == study.Trim && quiet >= spentRuns {
-				spare = min(spare, mostTrims-trims)
+			if spare <= wanted {
+				role = study.Trim
 			}
 		}
 		points, err := s.next(role, min(spare, len(s.searchers)))

@@ -4,20 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"autotune/internal/study"
 	"autotune/tuner/internal/grid"
-)
-
-var (
-	// A change stays in the answer if it is expected to earn leastWorth in log cost, leastShare of the
-	// whole gain, and leastScore standard deviations. Short of sureScore of those, it must earn doubtfulShare.
-	leastWorth    = 0.004
-	leastShare    = 0.01
-	leastScore    = 0.25
-	sureScore     = 3.0
-	doubtfulShare = 0.03
 )
 
 // Forecast is the model's view of one configuration.
@@ -60,28 +48,6 @@ func (s *Sampler) Finalist() Forecast {
 	return s.Trimmed(s.leader)
 }
 
-// Trimmed takes back, weakest first, the changes at p that have not shown their worth.
-func (s *Sampler) Trimmed(p grid.Point) Forecast {
-	b := s.ponder()
-	whole := s.Forecast(p).Gain
-	for {
-		moves := s.reverts(p)
-		l := b.Around(p, moves)
-		weakest, least := -1, 0.0
-		for i, m := range moves {
-			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
-			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i), min(doubtfulShare*whole, sureScore*l.Spread(1+i)))
-			if margin := l.Mean[1+i] + danger - needed; margin < least {
-				weakest, least = i, margin
-			}
-		}
-		if weakest < 0 {
-			return s.Forecast(p)
-		}
-		p = moves[weakest].To
-	}
-}
-
 // Effects judges each free knob's part in the finalist p.
 func (s *Sampler) Effects(p grid.Point) []study.Effect {
 	b := s.ponder()
@@ -122,7 +88,7 @@ func (s *Sampler) judge(p grid.Point, k int) study.Judgement {
 			continue
 		}
 		runs++
-		if !slices.ContainsFunc(moves, func(m grid.Move) bool { return m.To[k] == v }) && len(moves) < int(mostMoves) {
+		if !slices.ContainsFunc(moves, func(m grid.Move) bool { return m.To[k] == v }) && len(moves) < mostMoves {
 			moves = append(moves, step)
 		}
 	}
@@ -139,16 +105,4 @@ func (s *Sampler) judge(p grid.Point, k int) study.Judgement {
 		return study.TooFew
 	}
 	return study.NoEffect
-}
-
-// Harmless takes changes back from p, the most harmful first, until it is not measurably slower than the baseline.
-func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
-	b := s.ponder()
-	for {
-		if f := s.Forecast(p); -f.Gain < max(negligible, tieScore*f.Spread) {
-			return p
-		}
-		moves := s.reverts(p)
-		p = moves[floats.MinIdx(b.Means(p, moves)[1:])].To
-	}
 }

@@ -8,13 +8,13 @@ import (
 	"autotune/tuner/internal/grid"
 )
 
-var (
-	mostSamples = 16.0
+const (
 	// changePrice is what a change must be expected to earn, in log cost, to enter the leader.
 	changePrice = 0.002
 	// failurePrice weighs the risk of failure against log cost.
 	failurePrice = 0.3
-	mostMoves    = 130.0
+	// mostMoves is the number of moves that a proposal weighs, unless the knobs alone have more.
+	mostMoves = 130
 )
 
 // belief is what the runs so far say.
@@ -27,8 +27,8 @@ type belief struct {
 
 // glance fits the model for a proposal, with as many samples as keep that to a few hundredths of a second.
 func (s *Sampler) glance() *belief {
-	const fewest, work = 6, 60_000
-	return s.believe(min(max(work/(s.runs*s.runs), fewest), int(mostSamples)))
+	const fewest, most, work = 6, 10, 60_000
+	return s.believe(min(max(work/(s.runs*s.runs), fewest), most))
 }
 
 // ponder fits the model for an answer.
@@ -76,7 +76,7 @@ func (s *Sampler) start() grid.Point {
 // climb follows the posterior mean to a point that no move improves.
 func (s *Sampler) climb(p grid.Point) grid.Point {
 	for moved := true; moved; {
-		p, moved = s.descend(p, s.grid.Moves(p, 2*int(mostMoves), s.rng))
+		p, moved = s.descend(p, s.grid.Moves(p, 2*mostMoves, s.rng))
 	}
 	return p
 }

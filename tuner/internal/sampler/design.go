@@ -12,19 +12,19 @@ import (
 	"autotune/tuner/internal/grid"
 )
 
-var (
+const (
 	// mostSteps bounds the moves of one run: the more there are, the less their effects add up.
-	mostSteps = 12.0
+	mostSteps = 12
 	// A run is planned as if its noise were noiseScale times as large, and at least noiseFloor. Later
 	// runs will tell apart what this one confounds, so it should take more moves than it alone could sort out.
-	noiseScale = 3.0
-	noiseFloor = 0.1
+	noiseScale = 2.0
+	noiseFloor = 0.12
 	// slowDoubt is the share of a run's expected loss to the leader that counts as noise.
-	slowDoubt = 1.3
+	slowDoubt = 2.0
 	// caution is the power to which the chance that a run works is raised, in weighing it.
 	caution = 5.0
 	// rivalry is the power of their number by which the stakes of one knob's moves are divided.
-	rivalry = 0.4
+	rivalry = 0.2
 )
 
 // design chooses a run by what it would teach about the moves from the leader. Noise hides the
@@ -47,10 +47,17 @@ type blend struct {
 	change, variance float64
 }
 
-// explore proposes the run that would teach the most.
-func (s *Sampler) explore() grid.Point {
+// propose proposes the run that would teach the most.
+func (s *Sampler) propose() grid.Point {
 	b := s.glance()
-	moves := s.grid.Moves(s.leader, int(mostMoves), s.rng)
+	moves := s.reverts(s.leader)
+	if !s.trimming {
+		moves = s.grid.Moves(s.leader, mostMoves, s.rng)
+	}
+	if len(moves) > 2*mostMoves {
+		s.rng.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
+		moves = moves[:2*mostMoves]
+	}
 	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: max(noiseScale*s.noise, noiseFloor)}
 	d.covariance = d.Covariances()
 	s.remaining = d.weigh(s)
@@ -126,11 +133,18 @@ func (d *design) expect(leader, running grid.Point) {
 
 // best adds moves to the leader, one at a time, for as long as that makes the run worth more.
 func (d *design) best(s *Sampler) grid.Point {
-	safety := func(p grid.Point) float64 { return math.Pow(max(0, 1-s.belief.hazard.risk(p)), caution) }
+	safety := func(p grid.Point) float64 {
+		const repeated = 0.5 // what a run is worth beside its twin on another group
+		weight := math.Pow(max(0, 1-s.belief.hazard.risk(p)), caution)
+		if slices.ContainsFunc(s.pending, func(t pendingTrial) bool { return slices.Equal(t.point, p) }) {
+			weight *= repeated
+		}
+		return weight
+	}
 	b, next := d.stay(s.leader), d.stay(s.leader)
 	most := d.worth(b) * safety(b.point)
 	worths, order := make([]float64, len(d.moves)), make([]int, len(d.moves))
-	for range int(mostSteps) {
+	for range mostSteps {
 		for i := range d.moves {
 			d.add(&next, b, i)
 			worths[i], order[i] = d.worth(next), i

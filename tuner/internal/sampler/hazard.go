@@ -6,10 +6,11 @@ import (
 	"autotune/tuner/internal/grid"
 )
 
-var (
+const (
 	// pairPrior is the prior of a cause that takes two settings, against one that takes one.
 	pairPrior = 0.15
-	venture   = 0.3
+	// venture is the risk of going a whole range beyond the values of a knob that have worked.
+	venture = 0.25
 	// flukePrior is that of a failure that no setting caused.
 	flukePrior = 0.02
 )
@@ -17,6 +18,7 @@ var (
 // hazard predicts failures. A run mostly fails for a reason, which is one setting or two
 // together, so each failure has a list of suspects that no successful run has cleared.
 type hazard struct {
+	// novelty is by knob and value, and failures has the suspects of each.
 	novelty  [][]float64
 	failures [][]suspect
 	// barred has the points that have failed and never worked, whatever the cause.

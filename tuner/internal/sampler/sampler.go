@@ -94,12 +94,8 @@ func (s *Sampler) Ask(trimming bool) (grid.Point, error) {
 
 // SampleRelative implements goptuna.RelativeSampler.
 func (s *Sampler) SampleRelative(*goptuna.Study, goptuna.FrozenTrial, map[string]any) (map[string]float64, error) {
-	propose := s.explore
-	if s.trimming {
-		propose = s.trim
-	}
 	params := map[string]float64{}
-	for k, v := range propose() {
+	for k, v := range s.propose() {
 		params[string(s.grid[k].Name)] = float64(v)
 	}
 	return params, nil

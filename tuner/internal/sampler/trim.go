@@ -1,36 +1,69 @@
 package sampler
 
-import "autotune/tuner/internal/grid"
+import (
+	"gonum.org/v1/gonum/floats"
 
-// tieScore is the number of standard deviations within which a change may be worth nothing.
+	"autotune/tuner/internal/grid"
+)
+
+// tieScore is the number of standard deviations within which two costs are not told apart.
 const tieScore = 2
 
-// trim takes back each of the leader's doubtful changes by the toss of a coin.
-func (s *Sampler) trim() grid.Point {
-	const mostRisk = 0.1
-	doubts := s.doubts()
-	p := s.leader
-	for _, k := range doubts {
-		if q := s.grid.With(p, k, s.grid[k].Base); s.rng.IntN(2) == 0 && s.belief.hazard.risk(q) < mostRisk {
-			p = q
+const (
+	// A change stays in the answer if it is expected to earn leastWorth in log cost, leastShare of the
+	// whole gain, and leastScore standard deviations. Short of sureScore of those, it must earn doubtfulShare.
+	leastWorth    = 0.004
+	leastShare    = 0.01
+	leastScore    = 0.15
+	sureScore     = 3.0
+	doubtfulShare = 0.03
+)
+
+// Trimmed takes back, weakest first, the changes at p that have not shown their worth.
+func (s *Sampler) Trimmed(p grid.Point) Forecast {
+	b := s.ponder()
+	whole := s.Forecast(p).Gain
+	for {
+		moves := s.reverts(p)
+		l := b.Around(p, moves)
+		weakest, least := -1, 0.0
+		for i, m := range moves {
+			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
+			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i), min(doubtfulShare*whole, sureScore*l.Spread(1+i)))
+			if margin := l.Mean[1+i] + danger - needed; margin < least {
+				weakest, least = i, margin
+			}
 		}
+		if weakest < 0 {
+			return s.Forecast(p)
+		}
+		p = moves[weakest].To
 	}
-	return p
+}
+
+// Harmless takes changes back from p, the most harmful first, until it is not measurably slower than the baseline.
+func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
+	b := s.ponder()
+	for {
+		if f := s.Forecast(p); -f.Gain < max(negligible, tieScore*f.Spread) {
+			return p
+		}
+		moves := s.reverts(p)
+		p = moves[floats.MinIdx(b.Means(p, moves)[1:])].To
+	}
 }
 
 // Doubts counts the leader's changes that may be worth nothing.
-func (s *Sampler) Doubts() int { return len(s.doubts()) }
-
-func (s *Sampler) doubts() (knobs []int) {
+func (s *Sampler) Doubts() (doubts int) {
 	b := s.glance()
 	moves := s.reverts(s.leader)
 	l := b.Around(s.leader, moves)
-	for i, m := range moves {
-		if l.Mean[1+i] < tieScore*l.Spread(1+i) {
-			knobs = append(knobs, m.Knob)
+	for i := range moves {
+		if l.Mean[1+i] < sureScore*l.Spread(1+i) {
+			doubts++
 		}
 	}
-	return knobs
+	return doubts
 }
 
 // reverts lists the moves that take one change back.
