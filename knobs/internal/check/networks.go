@@ -58,23 +58,19 @@ func partialNetworks(r *report, inv *inventory.Inventory) {
 		}
 	}
 	for _, subnet := range slices.SortedFunc(maps.Keys(members), netip.Prefix.Compare) {
-		_, common := inv.Network(device[subnet])
-		var on, off []string
-		for _, node := range inv.Nodes {
-			if members[subnet][node.Host] {
-				on = append(on, node.Host)
-			} else {
-				off = append(off, node.Host)
-			}
+		on := len(members[subnet])
+		if _, common := inv.Network(device[subnet]); common || on == len(inv.Nodes) || 2*on < len(inv.Nodes) {
+			continue
 		}
+		off := slices.DeleteFunc(inv.Hosts(), func(host string) bool { return members[subnet][host] })
 		// Between two nodes there is no majority, but an interface of the same name that is down still tells.
 		down := len(off) == 1 && slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool {
 			nic, found := n.Interface(device[subnet])
 			return n.Host == off[0] && found && !nic.Up
 		})
-		if !common && len(off) > 0 && (len(on) > len(off) || down) {
+		if on > len(off) || down {
 			r.add(inventory.Finding{ID: "missing-network", Severity: inventory.Warning, Device: device[subnet],
-				Message: fmt.Sprintf("no interface is up on %s, as there is on %s, so that network is left out", subnet, otherNodes(len(on))),
+				Message: fmt.Sprintf("no interface is up on %s, as there is on %s, so that network is left out", subnet, otherNodes(on)),
 				Remedy:  "Bring the interface up and give it an address, or leave these nodes out."}, off...)
 		}
 	}
