@@ -83,6 +83,7 @@ func Run(register func(*Agent)) error {
 		return err
 	}
 
+	go shrinkWhenIdle(a.Server)
 	cause := a.Server.Serve(os.Stdin)
 	err = a.exit()
 	if errors.Is(cause, wire.ErrSilent) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,10 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 	}
 	nodes, err := show(ctx, "nodes")
 	var job record
+	var reservations []record
+	if err == nil {
+		reservations, err = show(ctx, "reservations")
+	}
 	if err == nil {
 		job, err = ownJob(ctx)
 	}
@@ -34,6 +39,7 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 		return err
 	}
 
+	reserved := reservedNodes(reservations, ownNames())
 	byName := map[string]record{}
 	for _, node := range nodes {
 		for _, key := range []string{"NodeAddr", "NodeHostName", "NodeName"} {
@@ -46,7 +52,7 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 		short, _, _ := strings.Cut(full, ".")
 		for _, name := range []string{full, short} {
 			if node, managed := byName[name]; managed {
-				return whyShared(node, job, ourCPUs[node["NodeName"]])
+				return whyShared(node, job, ourCPUs[node["NodeName"]], reserved[node["NodeName"]])
 			}
 		}
 		return ""
@@ -59,23 +65,47 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 	return usage.Errorf("node settings would reach other Slurm jobs on %s; allocate whole nodes with --exclusive, reserve or drain them, or use --scope job", strings.Join(lines, ", "))
 }
 
+func ownNames() []string {
+	names := []string{os.Getenv("USER"), os.Getenv("SUDO_USER")} // a static binary cannot ask LDAP
+	if own, err := user.Current(); err == nil {
+		names = append(names, own.Username)
+	}
+	return names
+}
+
+// reservedNodes reads the reservations themselves, since a node's state shows a new one late.
+// It leaves out those of single cores, and those that name only other users.
+func reservedNodes(reservations []record, ownNames []string) map[string]bool {
+	reserved := map[string]bool{}
+	for _, r := range reservations {
+		ours := r["Users"] == "(null)" || strings.Contains(r["Flags"], "MAINT") ||
+			slices.ContainsFunc(strings.Split(r["Users"], ","), func(name string) bool { return slices.Contains(ownNames, name) })
+		if !ours || r["State"] != "ACTIVE" || r["CoreIDs"] != "" {
+			continue
+		}
+		hosts, _ := hostlist.Expand(r["Nodes"]) // one of licences alone has none
+		for _, host := range hosts {
+			reserved[host] = true
+		}
+	}
+	return reserved
+}
+
 // whyShared is empty for a node on which no other job runs or can start.
-func whyShared(node, job record, ourCPUs int) string {
+func whyShared(node, job record, ourCPUs int, reserved bool) string {
 	allocated, _ := strconv.Atoi(node["CPUAlloc"])
 	usable, err := strconv.Atoi(node["CPUEfctv"]) // all but the specialised cores; from Slurm 22.05
 	if err != nil {
 		usable, _ = strconv.Atoi(node["CPUTot"])
 	}
-	closed := slices.ContainsFunc(strings.Split(node["State"], "+"), func(state string) bool {
-		return slices.Contains([]string{"DRAIN", "RESERVED", "MAINT", "MAINTENANCE"}, strings.TrimRight(state, "*~#!%$@^-"))
-	})
+	closed := reserved || strings.Contains(node["State"], "DRAIN")
 	switch {
 	case allocated > ourCPUs:
 		return "another job is running there"
 	case closed:
 		return ""
 	case ourCPUs == 0:
-		return "neither allocated to us, reserved nor drained"
+		return "not allocated to us, reserved for us or drained"
 	case ourCPUs < usable:
 		return fmt.Sprintf("this job has %d of %d CPUs", ourCPUs, usable)
 	case job["OverSubscribe"] == "YES":

@@ -83,13 +83,24 @@ func TestWhyShared(t *testing.T) {
 		{"CPUAlloc=2 CPUTot=8 State=MIXED+RESERVED", "OverSubscribe=OK", 2, ""},
 		{"CPUAlloc=2 CPUTot=8 State=MIXED", "OverSubscribe=OK", 2, "2 of 8"},
 		{"CPUAlloc=4 CPUTot=8 State=MIXED+DRAIN", "JobId=", 0, "another job"},
-		{"CPUAlloc=0 CPUTot=8 State=IDLE", "JobId=", 0, "neither"},
+		{"CPUAlloc=0 CPUTot=8 State=IDLE", "JobId=", 0, "not allocated"},
 		{"CPUAlloc=8 CPUTot=8 State=ALLOCATED", "OverSubscribe=YES", 8, "oversubscribed"},
 	} {
-		got := whyShared(parseRecords(c.node)[0], parseRecords(c.job)[0], c.ours)
+		got := whyShared(parseRecords(c.node)[0], parseRecords(c.job)[0], c.ours, strings.Contains(c.node, "RESERVED"))
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%s: %q; want %q", c.node, got, c.want)
 		}
+	}
+}
+
+func TestReservedNodes(t *testing.T) {
+	got := reservedNodes(parseRecords(`Nodes=a[1-2] Users=bob,me State=ACTIVE
+		Nodes=b Users=me State=INACTIVE
+		Nodes=c Users=bob State=ACTIVE
+		Nodes=d Users=root Flags=MAINT,SPEC_NODES State=ACTIVE
+		Nodes=e NodeName=e CoreIDs=0-3 Users=me State=ACTIVE`), []string{"me"})
+	if want := map[string]bool{"a1": true, "a2": true, "d": true}; !maps.Equal(got, want) {
+		t.Errorf("got %v; want %v", got, want)
 	}
 }
 
@@ -108,7 +119,7 @@ func FuzzSchedulerText(f *testing.F) {
 			t.Fatalf("%v CPUs, %d tasks", cpus, fewestTasks(text))
 		}
 		for _, node := range parseRecords(text) {
-			whyShared(node, node, 1)
+			whyShared(node, node, 1, reservedNodes([]record{node}, nil)["n1"])
 		}
 	})
 }

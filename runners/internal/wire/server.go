@@ -58,6 +58,13 @@ func (s *Server) KeepAlive(patience time.Duration) {
 	s.pulse.keep(s.life, &s.out, patience, s.end)
 }
 
+// Busy reports whether a call is in progress.
+func (s *Server) Busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.cancels) > 0
+}
+
 // Serve answers calls until the connection ends, and returns why it did. By then each handler
 // has been cancelled, and has ended unless it is stuck.
 func (s *Server) Serve(in io.Reader) error {
