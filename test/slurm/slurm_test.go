@@ -1,0 +1,150 @@
+// Package slurm tests the built binary under real Slurm, on nodes that cannot reach each other's sshd.
+package slurm
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"autotune/test/rig"
+)
+
+var full = flag.Bool("full", false, "tune every knob in 60 trials, on the testbed as it comes; needs a quiet machine and minutes")
+
+type cluster struct {
+	*rig.Testbed
+	binary string
+}
+
+func start(t *testing.T, nodes int) cluster {
+	t.Helper()
+	rig.Need(t, "mpirun", "mpicc")
+	c := cluster{rig.NewTestbed(t, nodes), rig.Binary(t)}
+	t.Setenv("XDG_CACHE_HOME", filepath.Join(c.Dir, "cache"))
+	for i := range nodes + 1 {
+		rig.Must(t, c.Command(fmt.Sprint("tb", i), "ip", "rule", "add", "ipproto", "tcp", "dport", "22", "prohibit"))
+	}
+	if got := rig.Run(t, c.head("ssh", "tb1", "true")); got.Status == 0 {
+		t.Fatal("sshd can still be reached")
+	}
+	c.StartSlurm()
+	return c
+}
+
+func (c cluster) head(argv ...string) *exec.Cmd { return c.Command("tb0", argv...) }
+
+// allocated prepares autotune to run under salloc with the given options.
+func (c cluster) allocated(options string, args ...string) *exec.Cmd {
+	return c.head(slices.Concat([]string{"salloc"}, strings.Fields(options), []string{c.binary}, args)...)
+}
+
+type summary struct {
+	Verdict, Engine string
+	Hosts           []string
+	Trials, PPN     int
+	Lab             bool
+}
+
+func (c cluster) show(t *testing.T, study string) (s summary) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(rig.Must(t, c.head(c.binary, "show", study, "--json")).Stdout), &s); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(end) {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
+}
+
+var daemon = regexp.MustCompile(`^(slurmctld|slurmd|munged|.*slurmscriptd) `)
+
+func (c cluster) awaitIdle(t *testing.T) {
+	t.Helper()
+	eventually(t, "the queue is empty", func() bool { return rig.Must(t, c.head("squeue", "-h")).Stdout == "" })
+	for _, node := range []string{"tb0", "tb1", "tb2"} {
+		eventually(t, node+" runs only Slurm", func() bool {
+			for _, line := range c.Processes(node) {
+				if !daemon.MatchString(line) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+func TestEachWayIntoSlurmConfirmsAGain(t *testing.T) {
+	c := start(t, 2)
+	t.Setenv("AUTOTUNE", c.binary)
+	var short []string
+	if !*full {
+		// A slower management link makes the gain plain in few trials, on a loaded machine too.
+		short = []string{"--only", "fabric", "--trials", "20"}
+		for _, node := range []string{"tb1", "tb2"} {
+			rig.Must(t, c.Command(node, "tc", "qdisc", "change", "dev", "eth0", "root", "tbf", "rate", "100mbit", "burst", "128kb", "latency", "200ms"))
+		}
+	}
+	// A folder each, so that no study takes hints from another.
+	tune := func(name string) []string {
+		return append([]string{"--workload", "cfd", "--dir", name, "--name", name}, short...)
+	}
+	confirms := func(t *testing.T, name string, cmd *exec.Cmd) {
+		t.Helper()
+		if got := rig.Run(t, cmd); got.Status != 0 {
+			output, _ := os.ReadFile(filepath.Join(c.Dir, name+".out"))
+			t.Fatalf("%s%s", got, output)
+		}
+		if s := c.show(t, filepath.Join(name, name)); s.Verdict != "improved" || s.Engine != "mpi" || s.Lab || s.PPN != 1 || !slices.Equal(s.Hosts, []string{"tb1", "tb2"}) {
+			t.Errorf("got %+v; want a gain with MPI on tb1 and tb2", s)
+		}
+		c.awaitIdle(t)
+	}
+
+	t.Run("submit, to nodes without a compiler", func(t *testing.T) {
+		for _, node := range []string{"tb1", "tb2"} {
+			rig.Must(t, c.Command(node, "sh", "-c", `mount --bind /dev/null "$(readlink -f "$(command -v gcc)")"`))
+		}
+		confirms(t, "submit", c.head(slices.Concat([]string{c.binary, "--submit", "--nodes", "2", "--wait", "--output", "submit.out"}, tune("submit"))...))
+	})
+	t.Run("salloc", func(t *testing.T) { confirms(t, "salloc", c.allocated("-N2", tune("salloc")...)) })
+	t.Run("sbatch", func(t *testing.T) {
+		script := rig.Path("contrib", "slurm", "autotune.sbatch")
+		confirms(t, "sbatch", c.head(slices.Concat([]string{"sbatch", "--wait", "--output=sbatch.out", script}, tune("sbatch"))...))
+	})
+}
+
+func TestScancelRestoresTheNodesAndResumeGoesOnElsewhere(t *testing.T) {
+	c := start(t, 3)
+	before := c.State()
+	submitted := rig.Must(t, c.head(c.binary, "--workload", "storage", "--scope", "all", "--yes", "--trials", "500", "--name", "cut",
+		"--submit", "--nodes", "2", "--nodelist", "tb[1-2]", "--parsable"))
+	eventually(t, "a node setting is changed", func() bool { return c.State() != before })
+	rig.Must(t, c.head("scancel", strings.TrimSpace(submitted.Stdout)))
+	c.awaitIdle(t)
+	if c.State() != before {
+		t.Fatal("the nodes were not restored")
+	}
+
+	kept := c.show(t, "cut").Trials
+	rig.Must(t, c.allocated("-N2 --nodelist=tb[2-3]", "resume", "cut", "--yes", "--trials", "12"))
+	if s := c.show(t, "cut"); kept == 0 || s.Trials <= kept || !slices.Equal(s.Hosts, []string{"tb2", "tb3"}) {
+		t.Errorf("%d trials were kept, and resume gave %+v", kept, s)
+	}
+	if c.State() != before {
+		t.Error("the nodes were not restored after resume")
+	}
+}
