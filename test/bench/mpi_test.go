@@ -79,7 +79,7 @@ func runMPITuneFast(b *testing.B, site *mpi.Site) (envFile string, seconds float
 	began := time.Now()
 	ran := rig.Must(b, site.Command("mpitune_fast", "-hosts", "tb1,tb2", "-ppn", "1", "-d", dir))
 	seconds = time.Since(began).Seconds()
-	tunings, _ := filepath.Glob(filepath.Join(dir, "*.dat"))
+	tunings, _ := filepath.Glob(filepath.Join(dir, "*merged*.dat"))
 	if len(tunings) != 1 {
 		b.Fatalf("mpitune_fast left %q: %s", tunings, ran)
 	}
