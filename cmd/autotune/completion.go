@@ -78,8 +78,8 @@ func (a *app) knownKnobs() (known space.Space) {
 	if s, err := results.Read(a.dir, ""); err == nil {
 		known = s.Offer.Knobs
 	}
-	builtin := knobs.NodeReference()
-	for name := range strings.FieldsSeq(jobKnobNames) {
+	builtin := slices.Concat(knobs.JobReference(), knobs.NodeReference())
+	for name := range strings.FieldsSeq(engineKnobNames) {
 		builtin = append(builtin, space.Knob{Name: space.Name(name)})
 	}
 	for _, knob := range builtin {
@@ -90,8 +90,8 @@ func (a *app) knownKnobs() (known space.Space) {
 	return known
 }
 
-const jobKnobNames = `fabric rails transport rail_policy eager_limit wait progress mpi connection path_mtu queue_pairs inline_size
-	collective.allreduce collective.broadcast collective.gather collective.alltoall`
+// engineKnobNames are the knobs that the mpi and verbs engines add.
+const engineKnobNames = "mpi connection path_mtu queue_pairs inline_size"
 
 func (a *app) knobNames() (names []string) {
 	for _, knob := range a.knownKnobs() {
