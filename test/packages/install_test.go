@@ -57,7 +57,7 @@ func TestGoInstallFromAClone(t *testing.T) {
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)
 	}
-	runMainJob(t, filepath.Join(bin, "autotune"), "--trials", "12")
+	runMainJob(t, filepath.Join(bin, "autotune"), "--trials", "12", "--engine", "tcp")
 }
 
 func TestManPagesSayWhatHelpSays(t *testing.T) {
