@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	// The search ends early once the gain in log cost still on offer has stayed under spentGain for spentRuns.
-	spentGain = 0.004
-	spentRuns = 6
+	// The search ends early once the gain in log cost still on offer has stayed, for spentRuns,
+	// under spentGain or under spentShare of the gain found.
+	spentGain  = 0.006
+	spentShare = 0.02
+	spentRuns  = 6
 	// trimShare is the largest share of a sitting's runs that trimming takes.
 	trimShare = 0.05
 )
@@ -50,7 +52,7 @@ func (s *session) search(ctx context.Context) error {
 		switch {
 		case role == study.Trim:
 			trims += len(runs)
-		case s.sampler.Remaining() < spentGain:
+		case s.sampler.Remaining() < max(spentGain, spentShare*leader.Gain):
 			quiet += len(runs)
 		default:
 			quiet = 0

@@ -63,7 +63,13 @@ func (t Test) Judge(pairs []Pair) Result {
 		gains[i] = baseline[i] - finalist[i]
 	}
 	gain, variance := stat.MeanVariance(gains, nil)
-	variance = (t.Freedom*2*t.Noise*t.Noise + (n-1)*variance) / (t.Freedom + n - 1)
+	// Pairs that scatter far more than the search's runs did show that the machine has changed since.
+	const plausible = 2.5
+	expected := 2 * t.Noise * t.Noise
+	if variance > plausible*expected {
+		t.Freedom *= math.Pow(plausible*expected/variance, 2)
+	}
+	variance = (t.Freedom*expected + (n-1)*variance) / (t.Freedom + n - 1)
 	// Stray runs add scatter that neither Noise nor the damped pairs show.
 	const allowance = 1.08
 	r := Result{Gain: gain, Error: allowance * math.Sqrt(variance/n)}

@@ -45,6 +45,39 @@ func TestFalseGainsStayWithinTheAllowance(t *testing.T) {
 	}
 }
 
+// This is the worst case, in which the search's estimate of the noise is 20 times too low.
+func TestLoadThatStartsAfterTheSearchMakesFewFalseGains(t *testing.T) {
+	const rounds = 2000
+	rng := rand.New(rand.NewPCG(1, 1))
+	for _, n := range []int{3, 6} {
+		claims := 0
+		for range rounds {
+			loaded := rng.IntN(2)
+			run := func() float64 {
+				if rng.IntN(4) == 0 {
+					loaded = 1 - loaded
+				}
+				return 0.01*rng.NormFloat64() + float64(loaded)*(0.4+0.1*rng.NormFloat64())
+			}
+			pairs := make([]Pair, n)
+			for i := range pairs {
+				if first, second := run(), run(); i%2 == 0 {
+					pairs[i] = Pair{first, second}
+				} else {
+					pairs[i] = Pair{second, first}
+				}
+			}
+			if r := (Test{Look: 1, Noise: 0.01, Freedom: 24}).Judge(pairs); r.Gain > r.Margin {
+				claims++
+			}
+		}
+		rate := float64(claims) / rounds
+		if t.Logf("%d pairs: %.1f%% false gains", n, 100*rate); rate > 0.1 {
+			t.Fail()
+		}
+	}
+}
+
 func TestOneStrayRunNeitherHidesNorMakesAGain(t *testing.T) {
 	test := Test{Look: 1, Noise: 0.03, Freedom: 16}
 	if r := test.Judge([]Pair{{0.2, 0}, {0.21, 0.9}, {0.19, 0.01}}); r.Gain < r.Margin {
