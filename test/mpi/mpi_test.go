@@ -43,8 +43,8 @@ func TestJobEnvMovesASeparateProgramOntoTheFastRails(t *testing.T) {
 	bed := rig.NewTestbed(t, 2)
 	site := mpi.NewSite(t, bed, "openmpi4")
 	// A wide gap, so that a loaded machine gives the same verdict.
-	links.Shape(t, bed, "tb1", "eth0", "100mbit")
-	links.Shape(t, bed, "tb2", "eth0", "100mbit")
+	links.Shape(t, bed, "tb1", "eth0", "50mbit")
+	links.Shape(t, bed, "tb2", "eth0", "50mbit")
 	state := bed.State()
 
 	result := site.Tune("--workload", "cfd", "--only", "fabric,rails", "--trials", "20", "--seed", "1")
