@@ -14,6 +14,7 @@ import (
 
 var (
 	applicationTrials = flag.Int("application-trials", 40, "trials of each study in BenchmarkApplicationTuning")
+	applicationLength = flag.Int("application-length", 50, "length of each run: icoFoam makes this many time steps, and LAMMPS 40 times as many")
 	applicationRounds = flag.Int("application-rounds", 9, "interleaved rounds of runs behind each ratio of the application benchmarks")
 )
 
@@ -29,14 +30,14 @@ var applications = []application{
 	{"icoFoam", []string{"icoFoam", "blockMesh", "decomposePar"}, `
 		cp -r /usr/share/doc/openfoam-examples/examples/incompressible/icoFoam/cavity/cavity/. .
 		sed -i 's/(20 20 1)/(100 100 1)/' system/blockMeshDict
-		sed -i 's/^deltaT .*/deltaT 0.001;/; s/^endTime .*/endTime 0.05;/; s/^writeInterval .*/writeInterval 1000;/' system/controlDict
+		sed -i 's/^deltaT .*/deltaT 0.001;/; s/^endTime .*/endTime '$1'e-3;/; s/^writeInterval .*/writeInterval 1000;/' system/controlDict
 		echo 'FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }
 			numberOfSubdomains 2; method simple; coeffs { n (2 1 1); }' >system/decomposeParDict
 		export WM_PROJECT_DIR=/usr/share/openfoam
 		blockMesh && decomposePar`,
 		"mpirun -H tb1,tb2 env WM_PROJECT_DIR=/usr/share/openfoam icoFoam -parallel"},
 	{"LAMMPS", []string{"lmp"}, `
-		sed 's/^run.*/run 2000/' /usr/share/lammps/examples/melt/in.melt >in.melt`,
+		sed 's/^run.*/run '$((40 * $1))/ /usr/share/lammps/examples/melt/in.melt >in.melt`,
 		"mpirun -H tb1,tb2 lmp -in in.melt -log none"},
 }
 
@@ -51,7 +52,7 @@ func eachApplication(b *testing.B, measure func(applicationBed)) {
 		b.Run(app.name, func(b *testing.B) {
 			rig.Need(b, append(app.programs, "mpirun", "mpicc")...)
 			bed := applicationBed{rig.NewTestbed(b, 2), b, app}
-			rig.Must(b, bed.Command("tb0", "sh", "-ec", app.prepare))
+			rig.Must(b, bed.Command("tb0", "sh", "-ec", app.prepare, "sh", strconv.Itoa(*applicationLength)))
 			rig.Binary(b)
 			for b.Loop() {
 				measure(bed)

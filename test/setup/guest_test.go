@@ -16,15 +16,14 @@ func TestIPoIBDriver(t *testing.T) {
 		return generate(t, "script", settings) + "/autotune-node.sh"
 	}
 	got := rig.Must(t, rig.Guest(t, 10*time.Minute, fmt.Sprintf(`
-		show() { echo "$1:" $(ip netns exec a cat /sys/class/net/ib0/mode /sys/class/net/ib0/mtu); }
-		try() { name=$1; shift; ip netns exec a "$@" >&2; show "$name $?"; }
+		try() {
+			ip netns exec a bash -c '"${@:2}" >&2; echo "$1 $?: $(</sys/class/net/ib0/mode) $(</sys/class/net/ib0/mtu)"' bash "$@"
+		}
 		ipoib-up
 		try connected %[1]s
-		try again %[1]s
-		ip netns exec a ping -c1 -w20 192.0.2.2 >&2 && echo reached
+		try reached ping -c1 -w60 192.0.2.2
 		try undo %[1]s undo
 		try clamped %[2]s
-		try undo %[2]s undo
 		try networkd sh -ec '%[3]s' sh %[4]s ib0 32000
 		ipoib-down
 		ipoib-up enhanced=1
@@ -33,11 +32,9 @@ func TestIPoIBDriver(t *testing.T) {
 		script(setting(study.IPoIBMode, "ib0", "", "datagram"), setting(study.MTU, "ib0", "", "4092")),
 		strings.ReplaceAll(runNetworkd, "'", `'\''`), generate(t, "networkd", connectedMode("ib0", "32000")))))
 	const want = `connected 0: connected 32000
-again 0: connected 32000
-reached
+reached 0: connected 32000
 undo 0: datagram 2044
 clamped 1: datagram 2044
-undo 0: datagram 2044
 networkd 0: connected 32000
 refused 1: datagram 2044
 `

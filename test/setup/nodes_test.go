@@ -95,10 +95,10 @@ const runNetworkd = `
 mount -t tmpfs none /etc/systemd/network
 cp -r "$1"/. /etc/systemd/network
 printf '[Match]\nName=%s\n[Network]\nKeepConfiguration=yes\n' "$2" >/etc/systemd/network/$2.network
-udevadm test-builtin net_setup_link /sys/class/net/$2
+[ ! -e "$1/90-autotune-$2.link" ] || udevadm test-builtin net_setup_link /sys/class/net/$2
 mount -o remount,bind,ro /sys
 /lib/systemd/systemd-networkd &
-for _ in $(seq 300); do [ "$(cat /sys/class/net/$2/mtu)" = "$3" ] && break; sleep 0.1; done
+for _ in $(seq 100); do [ "$(cat /sys/class/net/$2/mtu)" = "$3" ] && break; sleep 0.1; done
 kill $!
 wait`
 

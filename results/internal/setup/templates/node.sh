@@ -57,7 +57,8 @@ END
 
 get() {
 	case $1 in
-	/*) [ -r "$root$1" ] && tr '\t' ' ' <"$root$1" ;;
+	/sys/*) { read -r line <"$root$1"; } 2>/dev/null && echo "$line" ;;
+	/*) [ -r "$root$1" ] && tr '\t' ' ' <"$root$1" ;; # read would get only the first digit of a sysctl
 	*)
 		split "$1"
 		case $key in
@@ -89,12 +90,9 @@ fail() {
 
 # IPoIB sets its own MTU when it joins the broadcast group, so a reading without carrier means nothing.
 await_carrier() {
-	link=$root${1%/*}
-	case $1 in */mode | */mtu) [ -e "$link/mode" ] || return 0 ;; *) return 0 ;; esac
-	for _ in $(seq 100); do
-		[ "$(cat "$link/carrier" 2>/dev/null)" = 0 ] || return 0
-		sleep 0.1
-	done
+	case $1 in */mode | */mtu) [ -e "$root${1%/*}/mode" ] || return 0 ;; *) return 0 ;; esac
+	tries=100
+	while [ "$(get "${1%/*}/carrier")" = 0 ] && [ $((tries -= 1)) -gt 0 ]; do sleep 0.1; done
 }
 
 # The journal's lines are NAME|VALUE. A name's first line has its original value, and its last what we left.
