@@ -13,6 +13,7 @@ step() {
 }
 
 rsh() {
+	# shellcheck disable=SC2016 # the command is the new script's own argument
 	printf '#!/bin/sh\nexec %s sh -c "$2"\n' "$2" >"$1"
 	chmod +x "$1"
 }
@@ -43,7 +44,7 @@ cp -r studies "$OUT"
 ipoib-up hcas=4
 modprobe bonding
 ip netns exec a sh -e <<END
-echo 0x8001 >/sys/class/net/ib0/create_child
+ip link add link ib0 name ib0.8001 type ipoib pkey 0x8001
 echo connected >/sys/class/net/ib2/mode
 ip link add team type bond
 ip link add member master team type veth peer spare

@@ -2,6 +2,7 @@
 package verbs
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -125,7 +126,7 @@ func oneRailAndTwo(t *testing.T, out outputs) {
 	s, summary := out.study(t, "rails")
 	proven := map[space.Value]bool{}
 	for _, trial := range s.Trials {
-		if rails := trial.Config[space.Rails]; trial.Status == study.Done {
+		if rails := cmp.Or(trial.Config[space.Rails], "1"); trial.Status == study.Done {
 			proven[rails] = true
 			if strconv.Itoa(strings.Count(trial.Proof, "of RDMA on rxe")) != string(rails) {
 				t.Errorf("rails=%s, but the proof is %q", rails, trial.Proof)

@@ -57,6 +57,8 @@ func TestForm(t *testing.T) {
 		}, "eth0* mlx5_0:1/mlx5_1:1 mlx5_1:1/mlx5_0:1"},
 		"a P_Key child is no second port": {[]sample.Part{mlx0, sample.IPoIB("ib0", "mlx5_0", 0), sample.IPoIB("ib0.8001", "mlx5_0", 5)},
 			nil, "ib0* ib0.8001 mlx5_0:1"},
+		"a RoCE port of another namespace": {[]sample.Part{sample.RoCE("mlx5_0", "ens1", 0)},
+			func(_, b *inventory.Node) { b.Adapters[0].Ports[0].RoCE[0].Interface = "elsewhere" }, "ens1*"},
 		"a port in INIT":      {[]sample.Part{eth0, mlx0}, func(_, b *inventory.Node) { b.Adapters[0].Ports[0].State = "INIT" }, "eth0*"},
 		"one port seen twice": {[]sample.Part{eth0, mlx0}, func(a, b *inventory.Node) { b.Adapters = a.Adapters }, "eth0*"},
 	} {

@@ -71,7 +71,9 @@ func (p port) gid(address netip.Addr) *inventory.GID {
 
 func (p port) carries(end inventory.End) bool {
 	if p.Transport == inventory.RoCE {
-		return p.gid(end.Address) != nil
+		// A port of another namespace is visible too, and may have the same address.
+		gid := p.gid(end.Address)
+		return gid != nil && (gid.Interface == "" || gid.Interface == end.Interface)
 	}
 	return p.adapter.Name == end.Adapter && p.Number == end.Port
 }
