@@ -78,20 +78,14 @@ func (a *app) knownKnobs() (known space.Space) {
 	if s, err := results.Read(a.dir, ""); err == nil {
 		known = s.Offer.Knobs
 	}
-	builtin := slices.Concat(knobs.JobReference(), knobs.NodeReference())
-	for name := range strings.FieldsSeq(engineKnobNames) {
-		builtin = append(builtin, space.Knob{Name: space.Name(name)})
-	}
-	for _, knob := range builtin {
+	ofMPI, ofVerbs := workloads.KnobReference()
+	for _, knob := range slices.Concat(ofMPI, ofVerbs, knobs.NodeReference()) {
 		if _, found := known.Find(knob.Name); !found {
 			known = append(known, knob)
 		}
 	}
 	return known
 }
-
-// engineKnobNames are the knobs that the mpi and verbs engines add.
-const engineKnobNames = "mpi connection path_mtu queue_pairs inline_size"
 
 func (a *app) knobNames() (names []string) {
 	for _, knob := range a.knownKnobs() {

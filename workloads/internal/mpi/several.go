@@ -70,9 +70,8 @@ func (e *Engine) offerLibraries() {
 			fabric = own
 		}
 	}
-	e.offer = space.Offer{Knobs: space.Space{{
-		Name: libraryKnob, Scope: space.Job, About: "the MPI library", Values: e.labels, Default: e.labels[0], Relevance: 1,
-	}}}
+	e.offer = space.Offer{Knobs: space.Space{Reference()}}
+	e.offer.Knobs[0].Values, e.offer.Knobs[0].Default = e.labels, e.labels[0]
 	if fabric.Name != "" {
 		e.offer.Knobs = append(e.offer.Knobs, fabric)
 	}

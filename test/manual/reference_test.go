@@ -1,0 +1,66 @@
+package manual
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"autotune/internal/space"
+	"autotune/knobs"
+	"autotune/test/rig"
+	"autotune/workloads"
+)
+
+var update = flag.Bool("update", false, "rewrite docs/knobs.md")
+
+const referencePage = `# Knobs
+
+This page is generated from the code. A study offers only the knobs, and the values, that all its nodes and its library support:
+` + "`autotune knobs`" + ` lists those, with the current values and a reason for each knob left out.
+A knob's current value is always among its values. For a job knob, that may be to leave the variable unset.
+
+## Job knobs of MPI libraries
+
+[MPI libraries](mpi.md) gives the variables behind each. The tcp and verbs engines also have fabric and rails.
+
+%s
+## Job knobs of the verbs engine
+
+[InfiniBand and RoCE](infiniband.md) gives the variables behind each.
+
+%s
+## Node knobs
+
+These need root and ` + "`--scope node` or `all`" + `: see [tuning nodes](admin.md).
+
+%s`
+
+func table(knobs space.Space) string {
+	text := "| Knob | What it sets | Values |\n|---|---|---|\n"
+	for _, k := range knobs {
+		var values []string
+		for _, value := range k.Values {
+			if value != space.Unset {
+				values = append(values, string(value))
+			}
+		}
+		text += fmt.Sprintf("| `%s` | %s | %s |\n", k.Name, k.About, cmp.Or(strings.Join(values, ", "), "(the site's own)"))
+	}
+	return text
+}
+
+func TestTheKnobReferenceIsCurrent(t *testing.T) {
+	ofMPI, ofVerbs := workloads.KnobReference()
+	want, path := fmt.Sprintf(referencePage, table(ofMPI), table(ofVerbs), table(knobs.NodeReference())), rig.Path("docs", "knobs.md")
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if text(t, path) != want {
+		t.Error("docs/knobs.md is out of date; run: go test ./test/manual -run Reference -update")
+	}
+}
