@@ -71,6 +71,7 @@ func TestAnEndlessFileIsRefused(t *testing.T) {
 func TestBrokenYAMLNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\n\tb: 2\n":    "f.yaml: line 2",
+		"a: b: c\n":         "f.yaml: line 1",
 		"a: 1\n---\nb: 2\n": "line 3: a second document",
 		"# nothing\n":       "f.yaml is empty",
 		"\n" + strings.Repeat("[", 40) + strings.Repeat("]", 40): "line 2: nested deeper",

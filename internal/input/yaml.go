@@ -31,8 +31,7 @@ func ParseYAML(path, text string) (Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return Node{}, usage.Errorf("%s: %s; check the indentation (spaces, not tabs), brackets and quotes there",
-				path, strings.TrimPrefix(err.Error(), "yaml: "))
+			return Node{}, usage.Errorf("%s: %s; check the indentation (spaces, not tabs), brackets and quotes there", path, placed(err))
 		}
 		next := Node{path, document.Content[0]}
 		switch {
@@ -47,6 +46,16 @@ func ParseYAML(path, text string) (Node, error) {
 		return Node{}, usage.Errorf("%s is empty; check that it is the right file", path)
 	}
 	return top, top.checkDepth(1)
+}
+
+// placed adds the line that the library leaves out when it is the first. Errors about
+// encodings and anchors have no line at all.
+func placed(err error) string {
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(problem, "found ") || strings.HasPrefix(problem, "did not find ") || strings.HasPrefix(problem, "mapping ") {
+		return "line 1: " + problem
+	}
+	return problem
 }
 
 func (n Node) checkDepth(depth int) error {
