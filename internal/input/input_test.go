@@ -10,6 +10,7 @@ import (
 
 	"autotune/internal/input"
 	"autotune/internal/usage"
+	"autotune/test/seeded"
 )
 
 func TestSizesAsPeopleTypeThem(t *testing.T) {
@@ -32,7 +33,7 @@ func TestSizesAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestAFormattedSizeReadsBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(0, 1<<12).Draw(t, "count") << rapid.IntRange(0, 32).Draw(t, "shift")
 		if got, err := input.ParseSize(input.FormatSize(size)); err != nil || got != size {
 			t.Fatalf("%d came back as %d, %v", size, got, err)

@@ -11,6 +11,7 @@ import (
 
 	"autotune/internal/space"
 	"autotune/internal/usage"
+	"autotune/test/seeded"
 )
 
 var offer = space.Offer{
@@ -58,7 +59,7 @@ func TestSelectExplainsMistakes(t *testing.T) {
 }
 
 func TestSkippingKnobsLeavesTheOthersAsTheyWere(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		values := []space.Value{"a", "b", "c"}
 		var all space.Offer
 		var skip []string

@@ -13,6 +13,7 @@ import (
 	"autotune/internal/space"
 	"autotune/internal/usage"
 	"autotune/test/rig"
+	"autotune/test/seeded"
 )
 
 const clean = `knobs:
@@ -80,7 +81,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 }
 
 func TestARangeRisesFromEndToEnd(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		low := rapid.IntRange(1, 1<<30).Draw(t, "low")
 		high := low + rapid.IntRange(1, 1<<40).Draw(t, "span")
 		knobs, err := Parse("k.yaml", fmt.Sprintf("knobs: [{env: X, range: [%d, %d], log: %t}]", low, high, rapid.Bool().Draw(t, "log")), nil)

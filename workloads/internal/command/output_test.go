@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"autotune/test/seeded"
 )
 
 var timeMetric = regexp.MustCompile(`time (\S+)$`)
 
 func TestTheMetricIsTheLastMatchHoweverOutputIsSplit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		ending := rapid.SampledFrom([]string{"\n", "\r\n", "\r"}).Draw(t, "ending")
 		text := "time 1" + ending + "time 2.5D+01" + rapid.SampledFrom([]string{"", ending, ending + "done"}).Draw(t, "rest")
 		out := &output{metric: timeMetric}
