@@ -1,0 +1,48 @@
+package ipoib
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"testing"
+
+	"autotune/knobs"
+	"autotune/runners"
+)
+
+// An enhanced adapter carries no traffic in the guest, so autotune stops before it lists any knob.
+// There, this binary asks for the offer itself: TEST-BINARY offer RSH.
+func TestMain(m *testing.M) {
+	if status, handled := runners.Serve(os.Args[1:], func(agent *runners.Agent) {
+		knobs.RegisterSurvey(agent)
+		knobs.RegisterNode(agent)
+	}); handled {
+		os.Exit(status)
+	}
+	if len(os.Args) != 3 || os.Args[1] != "offer" {
+		os.Exit(m.Run())
+	}
+	if err := printOffer(context.Background(), os.Args[2]); err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+}
+
+func printOffer(ctx context.Context, rsh string) error {
+	cluster, err := runners.Open(ctx, runners.Options{Runner: "ssh", Hosts: []string{"a", "b"}, RSH: rsh})
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	inv, err := knobs.Survey(ctx, cluster, nil)
+	if err != nil {
+		return err
+	}
+	network, _ := knobs.StorageNetwork(inv)
+	node, err := knobs.OfferNode(ctx, cluster, inv, knobs.NodeOptions{IO: &network})
+	if err != nil {
+		return err
+	}
+	fmt.Printf("%+v\n", node.Offer())
+	return nil
+}
