@@ -24,7 +24,7 @@ func (s *session) run(ctx context.Context, store *results.Store) error {
 		// The verdict is kept even if what follows is cut short.
 		err = errors.Join(store.Save(), s.measureScaling(ctx, record))
 	}
-	if s.changesNodes() {
+	if s.node != nil { // also where probing has ruled out every node knob
 		err = errors.Join(err, s.node.End())
 		s.notes = append(s.notes, s.node.Notes()...)
 	}

@@ -83,3 +83,10 @@ func TestFieldCase5SwitchWithoutJumboFramesCostsOneShortTrial(t *testing.T) {
 	}
 	c.expectState("after the study", before)
 }
+
+func TestInterfacesAreLeftAloneWherePingIsFiltered(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	c.sh("tb2", "echo 1 >/proc/sys/net/ipv4/icmp_echo_ignore_all")
+	c.expect(0, "--workload storage --hosts tb[1-2] --scope all --only mtu --yes", "mtu is left out", "allow ICMP echo")
+}
