@@ -2,8 +2,10 @@ package loop_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/tuner/internal/loop"
 	"autotune/tuner/internal/sim"
@@ -40,6 +42,27 @@ func TestResumingDoesNotBreedFalseGains(t *testing.T) {
 	}
 	t.Logf("%d false gains in %d studies of %d sittings", claims, studies, sittings)
 	if claims > studies/20 {
+		t.Fail()
+	}
+}
+
+func TestResumingAsAdvisedSettlesASmallGain(t *testing.T) {
+	unproven, settled := 0, 0
+	for seed := range uint64(30) {
+		o := loop.Options{Space: space.Space{sim.Choice("pin", "no yes")}, Trials: 14, Seed: seed,
+			Bench: seeded(seed, 0.05, func(r loop.Request) float64 { return map[space.Value]float64{"no": 1.08, "yes": 1}[r.Config["pin"]] })}
+		c, past := tune(t, o)
+		_, advice, _ := strings.Cut(c.Advice, "Resuming for about ")
+		if _, err := fmt.Sscan(advice, &o.Trials); err != nil {
+			continue
+		}
+		unproven++
+		o.Past, o.Sitting = past, 2
+		if c, _ = tune(t, o); c.Verdict == study.Improved {
+			settled++
+		}
+	}
+	if t.Logf("%d of %d settled", settled, unproven); unproven < 5 || 2*settled < unproven {
 		t.Fail()
 	}
 }

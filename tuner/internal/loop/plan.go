@@ -33,6 +33,7 @@ func (s *session) test(f sampler.Forecast) paired.Test {
 // that the gain is confirmed, and takes two runs from the search that finds it.
 func (s *session) reserve(f sampler.Forecast) int {
 	const fewestSearched, mostPairs, hope = 3, 60, 0.3
+	const groundwork = 13 // runs that a search needs before it finds much at all
 	left := s.pairsLeft(f)
 	total := len(s.modelled) + max(s.runsLeft(), 2*left)
 	if left < fewestPairs || total < fewestSearched+2*fewestPairs {
@@ -40,12 +41,16 @@ func (s *session) reserve(f sampler.Forecast) int {
 	}
 	test, best, most := s.test(f), fewestPairs, 0.0
 	fewest := max(fewestPairs, min(usualPairs, total/10))
-	for pairs := fewest; pairs <= min(max(fewest, total/5), mostPairs); pairs++ {
+	for pairs := fewest; pairs <= min(max(fewest, (total-groundwork)/5), mostPairs); pairs++ {
 		value := (hope + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
 		if value <= most {
 			break
 		}
 		best, most = pairs, value
+	}
+	if s.look > 1 && f.Gain > leastGain {
+		// The study was resumed to settle a question, so that comes first.
+		best = max(best, test.Needed(f.Gain, 2*left))
 	}
 	return min(best, left)
 }
