@@ -96,6 +96,9 @@ mount -t tmpfs none /etc/systemd/network
 cp -r "$1"/. /etc/systemd/network
 printf '[Match]\nName=%s\n[Network]\nKeepConfiguration=yes\n' "$2" >/etc/systemd/network/$2.network
 [ ! -e "$1/90-autotune-$2.link" ] || udevadm test-builtin net_setup_link /sys/class/net/$2
+# No udev runs here, so the rule's command is run by hand.
+sed -n 's/.*KERNEL.*RUN+="\(.*\)"$/\1/p' "$1"/*.rules 2>/dev/null | sh
+mkdir -p /run/systemd
 mount -o remount,bind,ro /sys
 /lib/systemd/systemd-networkd &
 for _ in $(seq 100); do [ "$(cat /sys/class/net/$2/mtu)" = "$3" ] && break; sleep 0.1; done

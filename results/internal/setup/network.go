@@ -105,7 +105,26 @@ func networkdFiles(all settings) []File {
 					"\n[Match]\n%[2]s=%[1]s\n\n[Link]\nName=%[1]s\n%[3]s", device, linkMatch(device), link)})
 		}
 	}
-	return files
+	return append(files, modeRules(all)...)
+}
+
+// modeRules sets the IPoIB mode before networkd sees the device. systemd 252 ignores the [IPoIB] section
+// of a .network file, and then fails to set the MTU. An ATTR{mode} rule would lack the newline.
+func modeRules(all settings) []File {
+	var text string
+	for _, s := range all {
+		if s.Mechanism != study.IPoIBMode {
+			continue
+		}
+		for _, key := range []string{"KERNEL", "NAME"} {
+			text += fmt.Sprintf(`ACTION=="add", SUBSYSTEM=="net", %[1]s=="%[2]s", RUN+="/bin/sh -c 'echo %[3]s >/sys/class/net/%[2]s/mode'"`+"\n",
+				key, s.Device, s.Value)
+		}
+	}
+	if text == "" {
+		return nil
+	}
+	return []File{{"90-autotune-ipoib.rules", readable, "# This file goes in /etc/udev/rules.d. Some releases of networkd ignore the IPoIB mode.\n" + text}}
 }
 
 var (
@@ -136,7 +155,7 @@ func netplanFiles(all settings) []File {
 	for _, device := range all.devices() {
 		text += fmt.Sprintf("    %q:\n%s", device, netplan.lines(all.on(device), "      %s: %s\n", "false", "true"))
 	}
-	return []File{{"90-autotune.yaml", private, text}}
+	return append(modeRules(all), File{"90-autotune.yaml", private, text})
 }
 
 func ifcfgCarries(s study.NodeSetting) bool {
