@@ -76,7 +76,7 @@ func (s *submission) take(root *cobra.Command, args []string) []string {
 		switch words := options[:size]; {
 		case flag == nil && strings.HasPrefix(words[0], "-"):
 			s.sbatchArgs = append(s.sbatchArgs, words...)
-		case flag != nil && (flag.Name == "submit" || flag.Name == "nodes"):
+		case flag != nil && slices.Contains([]string{"submit", "nodes", "dry-run"}, flag.Name):
 			ours = append(ours, words...)
 		default:
 			ours, s.jobArgs = append(ours, words...), append(s.jobArgs, words...)

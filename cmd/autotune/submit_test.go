@@ -9,7 +9,7 @@ import (
 func TestSubmitSharesOutTheOptions(t *testing.T) {
 	for _, c := range []struct{ typed, job, sbatch string }{
 		{"--workload cfd --submit --nodes 4 --time 30 -p ib --qos=high -y", "--workload cfd -y", "--time 30 -p ib --qos=high"},
-		{"--submit -N4 -w cfd -- --account=x -t 5", "-w cfd", "--account=x -t 5"},
+		{"--submit --dry-run -N4 -w cfd -- --account=x -t 5", "-w cfd", "--account=x -t 5"},
 		{"resume --submit --nodes=2 --wait old --dir d", "resume old --dir d", "--wait"},
 		{"--submit --nodes 2 --hold -- mpirun --time 3 --submit", "-- mpirun --time 3 --submit", "--hold"},
 		{"--time 30 -- app --submit", "", ""},
