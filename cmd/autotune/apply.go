@@ -20,8 +20,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newApplyCommand) }
-
 var errDryRun = errors.New("dry run")
 
 func newApplyCommand(a *app) *cobra.Command {

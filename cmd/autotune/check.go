@@ -15,8 +15,6 @@ import (
 	"autotune/workloads"
 )
 
-func init() { subcommands = append(subcommands, newCheckCommand) }
-
 // checkReport is what `check --json` prints.
 type checkReport struct {
 	Format int `json:"format"`

@@ -6,8 +6,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newCompareCommand) }
-
 func newCompareCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "compare STUDY STUDY",

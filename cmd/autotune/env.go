@@ -15,8 +15,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newEnvCommand) }
-
 func newEnvCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "env [STUDY]",

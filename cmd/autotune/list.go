@@ -6,8 +6,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newListCommand) }
-
 func newListCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list",

@@ -9,8 +9,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func init() { subcommands = append(subcommands, newManualCommand) }
-
 // newManualCommand serves packaging/build, so that the man pages say what --help says.
 func newManualCommand(*app) *cobra.Command {
 	return &cobra.Command{

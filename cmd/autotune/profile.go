@@ -14,8 +14,6 @@ import (
 	"autotune/workloads"
 )
 
-func init() { subcommands = append(subcommands, newProfileCommand) }
-
 func newProfileCommand(a *app) *cobra.Command {
 	var options workloads.ProfileOptions
 	var launcher string

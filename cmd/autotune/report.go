@@ -10,8 +10,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newReportCommand) }
-
 func newReportCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report [STUDY]",

@@ -10,8 +10,6 @@ import (
 	"autotune/knobs"
 )
 
-func init() { subcommands = append(subcommands, newRestoreCommand) }
-
 func newRestoreCommand(a *app) *cobra.Command {
 	var interruptedOnly bool
 	command := &cobra.Command{

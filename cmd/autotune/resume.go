@@ -13,8 +13,6 @@ import (
 	"autotune/tuner"
 )
 
-func init() { subcommands = append(subcommands, newResumeCommand, newKnobsCommand) }
-
 func newResumeCommand(a *app) *cobra.Command {
 	var limits study.Request
 	command := &cobra.Command{

@@ -9,8 +9,6 @@ import (
 	"autotune/internal/usage"
 )
 
-var subcommands []func(*app) *cobra.Command
-
 func newRootCommand(a *app) *cobra.Command {
 	root := newTuneCommand(a)
 	root.SilenceErrors, root.SilenceUsage = true, true
@@ -19,8 +17,12 @@ func newRootCommand(a *app) *cobra.Command {
 	root.SetFlagErrorFunc(explainFlagError)
 	root.PersistentFlags().SortFlags = false
 	a.addFlags(root.PersistentFlags())
-	for _, build := range subcommands {
-		command := build(a)
+	for _, command := range []*cobra.Command{
+		newCheckCommand(a), newKnobsCommand(a), newWorkloadsCommand(a), newProfileCommand(a), newResumeCommand(a),
+		newListCommand(a), newShowCommand(a), newReportCommand(a), newCompareCommand(a), newEnvCommand(a),
+		newSetupCommand(a), newApplyCommand(a), newVerifyCommand(a), newRestoreCommand(a),
+		newVersionCommand(a), newManualCommand(a),
+	} {
 		if check := command.Args; check != nil {
 			command.Args = func(command *cobra.Command, args []string) error {
 				if err := check(command, args); err != nil && !usage.Is(err) {

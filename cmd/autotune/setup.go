@@ -9,8 +9,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newSetupCommand) }
-
 func newSetupCommand(a *app) *cobra.Command {
 	var options results.SetupOptions
 	formats := strings.Join(results.SetupFormats(), ", ")

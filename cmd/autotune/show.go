@@ -7,8 +7,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newShowCommand) }
-
 const aboutStudyArgument = "STUDY is a name from `autotune list` or the path of a study's folder. It defaults to the latest."
 
 func newShowCommand(a *app) *cobra.Command {

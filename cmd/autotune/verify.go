@@ -16,8 +16,6 @@ import (
 	"autotune/results"
 )
 
-func init() { subcommands = append(subcommands, newVerifyCommand) }
-
 // verifyReport is what `verify --json` prints.
 type verifyReport struct {
 	Format   int             `json:"format"`

@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { subcommands = append(subcommands, newVersionCommand) }
-
 // release is set by packaging/build, through the linker.
 var release string
 

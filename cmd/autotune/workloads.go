@@ -11,8 +11,6 @@ import (
 	"autotune/workloads"
 )
 
-func init() { subcommands = append(subcommands, newWorkloadsCommand) }
-
 func newWorkloadsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "workloads [NAME|FILE]",
