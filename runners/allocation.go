@@ -4,8 +4,11 @@ import (
 	"context"
 	"time"
 
+	"autotune/runners/internal/agent"
 	"autotune/runners/internal/scheduler"
 )
+
+const nameMethod Method[struct{}, string] = agent.MethodName
 
 // Alloc is the nodes that a batch scheduler has given to the job in which we run.
 type Alloc struct {
@@ -33,5 +36,9 @@ func (c *Cluster) Exclusive(ctx context.Context) error {
 	if c.Runner() == runnerLab {
 		return nil
 	}
-	return scheduler.CheckExclusive(ctx, c.Hosts())
+	hostnames, err := nameMethod.Each(ctx, c, func(int) struct{} { return struct{}{} })
+	if err != nil {
+		return err
+	}
+	return scheduler.CheckExclusive(ctx, c.Hosts(), hostnames)
 }

@@ -28,6 +28,7 @@ const (
 	MethodJoin  = "agent.join"  // Session
 	MethodSweep = "agent.sweep" // a job's number
 	MethodPut   = "agent.put"   // File; returns its path
+	MethodName  = "agent.name"  // returns the node's own host name
 )
 
 // Session is the controller's first word.
@@ -78,6 +79,7 @@ func Run(register func(*Agent)) error {
 	wire.Handle(a.Server, MethodJoin, a.join)
 	wire.Handle(a.Server, MethodSweep, a.sweep)
 	wire.Handle(a.Server, MethodPut, a.put)
+	wire.Handle(a.Server, MethodName, func(context.Context, struct{}) (string, error) { return os.Hostname() })
 	register(a)
 	if _, err := fmt.Fprintf(out, "\n%s%s\n", Greeting, build); err != nil {
 		return err

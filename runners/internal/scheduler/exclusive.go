@@ -14,7 +14,8 @@ import (
 )
 
 // CheckExclusive returns an error unless each host that Slurm manages is wholly ours, reserved or drained.
-func CheckExclusive(ctx context.Context, hosts []string) error {
+// hostnames has what each host calls itself, since Slurm does not know it by an alias such as n01-ib.
+func CheckExclusive(ctx context.Context, hosts, hostnames []string) error {
 	inJob := os.Getenv("SLURM_JOB_NODELIST") != ""
 	if !inJob && !slurmConfigured() {
 		return nil
@@ -48,10 +49,8 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 	}
 	var lines []string
 	for _, group := range hostlist.GroupBy(hosts, func(i int) string {
-		full := strings.ToLower(hosts[i])
-		short, _, _ := strings.Cut(full, ".")
-		for _, name := range []string{full, short} {
-			if node, managed := byName[name]; managed {
+		for _, name := range slices.Concat(fullAndShort(hosts[i]), fullAndShort(hostnames[i])) {
+			if node, managed := byName[name]; managed && name != "" {
 				return whyShared(node, job, ourCPUs[node["NodeName"]], reserved[node["NodeName"]])
 			}
 		}
@@ -63,6 +62,12 @@ func CheckExclusive(ctx context.Context, hosts []string) error {
 		return nil
 	}
 	return usage.Errorf("node settings would reach other Slurm jobs on %s; allocate whole nodes with --exclusive, reserve or drain them, or use --scope job", strings.Join(lines, ", "))
+}
+
+func fullAndShort(host string) []string {
+	full := strings.ToLower(host)
+	short, _, _ := strings.Cut(full, ".")
+	return []string{full, short}
 }
 
 func ownNames() []string {

@@ -93,6 +93,19 @@ func TestWhyShared(t *testing.T) {
 	}
 }
 
+func TestCheckExclusiveKnowsANodeByItsOwnName(t *testing.T) {
+	tools := t.TempDir()
+	scontrol := "#!/bin/sh\n[ \"$4\" != nodes ] || echo NodeName=n1 CPUAlloc=4 CPUTot=8 State=MIXED\n"
+	if err := os.WriteFile(filepath.Join(tools, "scontrol"), []byte(scontrol), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	within(t, map[string]string{"PATH": tools, "SLURM_CONF": ""})
+	err := CheckExclusive(t.Context(), []string{"n1-ib", "storage"}, []string{"n1.cluster", "storage"})
+	if err == nil || !strings.Contains(err.Error(), "on n1-ib (another job is running there);") {
+		t.Errorf("got %v; want n1-ib alone refused", err)
+	}
+}
+
 func TestReservedNodes(t *testing.T) {
 	got := reservedNodes(parseRecords(`Nodes=a[1-2] Users=bob,me State=ACTIVE
 		Nodes=b Users=me State=INACTIVE

@@ -68,7 +68,7 @@ func slurmDeadline() time.Time {
 func SlurmShell(hosts []string) (func(host string) *exec.Cmd, error) {
 	list := os.Getenv("SLURM_JOB_NODELIST")
 	if list == "" {
-		return nil, usage.Errorf("the slurm runner works only inside a job; run autotune under salloc or sbatch, or add --submit --nodes N")
+		return nil, usage.Errorf("the slurm runner works only inside a job; run autotune under salloc or sbatch, add --runner ssh, or tune with --submit --nodes N")
 	}
 	allocated, err := hostlist.Expand(list)
 	if err != nil {
