@@ -56,6 +56,10 @@ func TestScriptOnScratchTree(t *testing.T) {
 		before[path], after[path] = values[0]+"\n", values[1]+"\n"
 	}
 	plant(t, root, before)
+	// A folder cannot be read either, and so stands for the file of an offline CPU.
+	if err := os.MkdirAll(filepath.Join(root, cpu, "cpu2/cpufreq/scaling_governor"), 0o755); err != nil {
+		t.Fatal(err)
+	}
 	plant(t, tools, map[string]string{"ethtool": fakeEthtool})
 	run := func(verb string, status int, want map[string]string) rig.Result {
 		t.Helper()

@@ -34,6 +34,8 @@ local_irqs() {
 
 governors() {
 	for file in "$root"/sys/devices/system/cpu/cpu[0-9]*/cpufreq/scaling_governor; do
+		# An offline CPU has the file, but it cannot be read. An unmatched * is left to fail.
+		[ -e "$file" ] && ! cat "$file" >/dev/null 2>&1 && continue
 		echo "${file#"$root"} $1"
 	done
 }
