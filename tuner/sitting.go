@@ -27,6 +27,11 @@ func (s *session) run(ctx context.Context, store *results.Store) error {
 	if s.node != nil { // also where probing has ruled out every node knob
 		err = errors.Join(err, s.node.End())
 		s.notes = append(s.notes, s.node.Notes()...)
+		if err != nil { // no summary follows, and a note may name a value that was not restored
+			for _, note := range s.node.Notes() {
+				s.Terminal.Note(note)
+			}
+		}
 	}
 	if err == nil {
 		err = s.measureCurves(ctx, record)

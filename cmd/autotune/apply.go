@@ -76,6 +76,10 @@ func (a *app) apply(ctx context.Context, args []string, force, dryRun bool) (err
 		}
 	}
 	outcome.Notes = append(cluster.Notes(), outcome.Notes...)
+	// Left to itself, restore takes the latest study's hosts, which may be only some of these.
+	if len(outcome.Changed) > 0 && cluster.Runner() != "local" {
+		outcome.Notes = append(outcome.Notes, "To undo it, name the same nodes: autotune restore --hosts "+shellWord(hostlist.Fold(outcome.Changed)))
+	}
 	if errors.Is(err, errDryRun) {
 		err = nil
 	} else if err == nil && len(outcome.Changed) == 0 {

@@ -177,7 +177,7 @@ func (a *app) sbatchOptions(request study.Request, dryRun bool) ([]string, error
 		return nil, usage.Errorf("--submit needs --nodes N, from 1 to %d", hostlist.MaxHosts)
 	case a.hosts != "" || a.hostfile != "":
 		return nil, usage.Errorf("with --submit, Slurm chooses the nodes; to name them, use its --nodelist")
-	case slices.Contains([]string{"node", "all"}, request.Scope) && !a.yes && !dryRun:
+	case slices.Contains([]string{"node", "all"}, strings.ToLower(request.Scope)) && !a.yes && !dryRun:
 		return nil, usage.Errorf("a batch job cannot ask before it changes node settings; add --yes")
 	}
 	options := []string{"--job-name=autotune", "--exclusive", "--export=ALL", "--nodes=" + strconv.Itoa(s.nodes)}

@@ -28,6 +28,7 @@ func TestSubmitRefusesBeforeQueueing(t *testing.T) {
 		"--workload cfd --nodes 2":                      "is for --submit",
 		"--workload cfd --submit --nodes 2 --hosts a,b": "--nodelist",
 		"--workload cfd --submit --nodes 2 --scope all": "add --yes",
+		"--workload cfd --submit --nodes 2 --scope ALL": "add --yes",
 		"--workload cdf --submit --nodes 2":             `"cdf"`,
 	} {
 		var out strings.Builder

@@ -46,14 +46,18 @@ func (r *Rollout) Run(ctx context.Context, progress func(string)) (changed []str
 	for done, size := 0, 1; done < len(r.targets); size = min(size*batchGrowth, largestBatch) {
 		batch := r.targets[done:min(done+size, len(r.targets))]
 		done += len(batch)
-		hosts := hostlist.Fold(hostsOf(batch))
-		cause, err := r.change(ctx, held.On(r.of(batch)), r.hops(batch, done), storage)
+		hosts, hops := hostlist.Fold(hostsOf(batch)), r.hops(batch, done)
+		cause, err := r.change(ctx, held.On(r.of(batch)), hops, storage)
 		if err != nil {
 			return nil, err
 		} else if cause != "" {
 			return nil, fmt.Errorf("the rollout stopped at %s, and every node goes back to how it was: %s", hosts, cause)
 		}
-		progress(fmt.Sprintf("%s: set, read back and tested (%d of %d)", hosts, done, len(r.targets)))
+		did := "set, read back and tested"
+		if len(hops) == 0 {
+			did = "set and read back, with no path to another node tested"
+		}
+		progress(fmt.Sprintf("%s: %s (%d of %d)", hosts, did, done, len(r.targets)))
 	}
 	if err := all.Held(ctx); err != nil {
 		return nil, err
