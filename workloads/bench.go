@@ -98,13 +98,8 @@ func (b *Bench) Notes() []string {
 	if engine, ok := b.engine.(interface{ Notes() []string }); ok {
 		notes = append(notes, engine.Notes()...)
 	}
-	if b.engineName != tcp.Name && slices.ContainsFunc(b.options.Inventory.Networks, isRDMA) &&
-		slices.ContainsFunc(b.options.Inventory.Networks, func(n inventory.Network) bool { return n.Kind == inventory.IPoIB }) {
-		note := "Messages on an RDMA port travel on verbs, around the IP stack, so IPoIB mode, IPoIB MTU and TCP settings cannot affect them."
-		if len(b.io) > 0 {
-			note += " Those settings move only what travels on TCP, such as the io phases."
-		}
-		notes = append(notes, note)
+	if b.engineName == mpi.Name { // the verbs engine says so itself
+		notes = append(notes, step.IPoIBNotes(b.options.Inventory)...)
 	}
 	return notes
 }

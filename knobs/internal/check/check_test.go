@@ -155,3 +155,14 @@ func TestASparePortIsNoError(t *testing.T) {
 	}
 	expect(t, nodes, "info port-down n[1-8] mlx5_0:2", "spare")
 }
+
+func TestAManagementCardWithRoCEDoesNotHideADeadFabric(t *testing.T) {
+	nodes := cluster()
+	for i, other := range sample.Nodes(len(nodes), sample.RoCE("mlx5_2", "ens1", 2)) {
+		nodes[i].Adapters = append(nodes[i].Adapters, other.Adapters...)
+	}
+	port(&nodes[0]).State = "INIT"
+	if findings := run(nodes); len(findings) == 0 || findings[0].ID != "port-init" || !findings[0].Blocks {
+		t.Errorf("INIT does not block: %+v", findings)
+	}
+}

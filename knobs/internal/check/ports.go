@@ -39,10 +39,11 @@ func ports(nodes ...inventory.Node) iter.Seq[sitedPort] {
 
 // portStates tells a spare port with no cable from one that the node needs.
 func portStates(r *report, inv *inventory.Inventory) {
-	activeSomewhere, hasActive := map[string]bool{}, map[string]bool{}
+	activeSomewhere, hasActive, onFabric := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for p := range ports(inv.Nodes...) {
 		if p.Active() {
 			activeSomewhere[p.name()], hasActive[p.node.Host] = true, true
+			onFabric[p.node.Host] = onFabric[p.node.Host] || !p.Transport.OverEthernet()
 		}
 	}
 	for p := range ports(inv.Nodes...) {
@@ -51,11 +52,13 @@ func portStates(r *report, inv *inventory.Inventory) {
 		}
 		finding := stateFinding(p.Port)
 		finding.Device = p.name()
-		cutOff := !hasActive[p.node.Host] && !p.Transport.OverEthernet()
+		// Many management cards can do RoCE, so one stands in only for a port that no node uses.
+		inUse := activeSomewhere[p.name()] || p.State != "DOWN"
+		cutOff := !p.Transport.OverEthernet() && !onFabric[p.node.Host] && (inUse || !hasActive[p.node.Host])
 		switch {
 		case p.State == "":
 			finding.Severity = inventory.Warning
-		case cutOff || activeSomewhere[p.name()] || p.State != "DOWN":
+		case cutOff || inUse:
 			finding.Severity = inventory.Error
 			// A tuned Ethernet would be no answer to someone who has InfiniBand. --devices overrides this.
 			finding.Blocks = cutOff && !inv.ByHand && !inv.OneStack()

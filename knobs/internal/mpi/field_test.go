@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/test/rig"
@@ -96,4 +97,20 @@ func TestFieldCase11TheProviderIsAKnob(t *testing.T) {
 	}
 	_, err := prove(t, k, "transport=mlx", "[0] MPI startup(): libfabric provider: verbs;ofi_rxm\n")
 	wantVoid(t, err, "reported verbs")
+}
+
+func TestAnEagerLimitAloneIsVoidOnlyIfItsTransportLost(t *testing.T) {
+	k := named(t, "openmpi:4.1").Knobs(infiniBand("mlx5_0", "mlx5_1"), Use{})
+	const mtl = "select: component ofi selected\n"
+	if _, err := prove(t, k, "eager_limit=4096", mtl+"select: component ucx selected\n"); err != nil {
+		t.Errorf("an mtl that was not used voided the trial: %v", err)
+	}
+	_, err := prove(t, k, "eager_limit=4096", mtl+"select: component cm selected\n")
+	wantVoid(t, err, "cm ofi")
+}
+
+func TestIntelMPIKeepsMlxOnAdaptersThatUdevRenamed(t *testing.T) {
+	inv := infiniBand("ibp6s0", "ibp7s0")
+	inv.Nodes[0].Adapters = []inventory.Adapter{{Name: "ibp6s0", Driver: "mlx5"}, {Name: "ibp7s0", Driver: "mlx5"}}
+	wantVariables(t, named(t, "intelmpi:2021.17").Knobs(inv, Use{}), "fabric=ibp6s0:1", "FI_PROVIDER=mlx", "UCX_NET_DEVICES=ibp6s0:1")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -42,9 +43,21 @@ func (l *Library) Knobs(inv *inventory.Inventory, use Use) *Knobs {
 	k := &Knobs{library: l, table: l.table(), use: use}
 	if !inv.OneStack() {
 		k.networks, k.interfaces = slices.Clone(inv.Networks), inv.Nodes[0].Interfaces
+		k.findRenamed(inv.Nodes[0].Adapters)
 	}
 	k.build()
 	return k
+}
+
+// findRenamed leaves PSM out, since that needs the number in an adapter's usual name.
+func (k *Knobs) findRenamed(adapters []inventory.Adapter) {
+	for i, t := range k.transports {
+		for _, adapter := range adapters {
+			if t.driver == "mlx" && strings.HasPrefix(adapter.Driver, t.driver) {
+				k.transports[i].renamed = append(k.transports[i].renamed, adapter.Name)
+			}
+		}
+	}
 }
 
 // Offer returns the knobs. The default of each is what the user's environment gives now.

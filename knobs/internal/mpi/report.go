@@ -145,3 +145,15 @@ func (r *report) contradicts(t transport) bool {
 	}
 	return false
 }
+
+// rulesOut reports whether the library named only other transports. Left to choose, it also names some
+// beside the one that it takes: Open MPI selects an mtl even when the pml that would use it then loses.
+func (r *report) rulesOut(t transport) bool {
+	for about, allowed := range t.expect {
+		facts := r.facts[about]
+		if len(facts) > 0 && !slices.ContainsFunc(facts, func(fact string) bool { return slices.Contains(allowed, fact) }) {
+			return true
+		}
+	}
+	return false
+}

@@ -14,7 +14,9 @@ func (t transport) drives(network inventory.Network) bool {
 	if network.Kind == inventory.Loopback || t.rdma != (network.Kind == inventory.RDMA) {
 		return false
 	}
-	return strings.HasPrefix(network.Ends[0].Adapter, t.driver) && (t.anyNames || devices([]inventory.Network{network}) != nil)
+	adapter := network.Ends[0].Adapter
+	own := strings.HasPrefix(adapter, t.driver) || slices.Contains(t.renamed, adapter)
+	return own && (t.anyNames || devices([]inventory.Network{network}) != nil)
 }
 
 func (t transport) carries(rails []inventory.Network) bool {

@@ -59,6 +59,8 @@ type transport struct {
 	rdma bool
 	// driver begins the names of the only adapters that it drives.
 	driver string
+	// renamed are more adapters that it drives, to which udev gave names such as ibp6s0.
+	renamed []string
 	// anyNames says that it can be pointed at a network whose devices have different names on different nodes.
 	anyNames bool
 	stripes  bool

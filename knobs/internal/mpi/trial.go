@@ -23,6 +23,8 @@ type Trial struct {
 	library   *Library
 	path      path
 	variables []study.Variable
+	// eager says that an eager limit is set. It is spelt for one transport, and means nothing if the library takes another.
+	eager bool
 
 	mu      sync.Mutex
 	report  report
@@ -35,10 +37,8 @@ func (k *Knobs) Trial(config space.Config, extra []study.Variable) (*Trial, erro
 	if err != nil {
 		return nil, study.Faultf(study.Failed, "%v", err)
 	}
-	// The eager limit is spelt for one transport, and means nothing if the library takes another.
-	p.forced = p.forced || value(config, eagerKnob) != space.Unset
 	t := &Trial{
-		library: k.library, path: p, variables: append(variables, extra...),
+		library: k.library, path: p, eager: value(config, eagerKnob) != space.Unset, variables: append(variables, extra...),
 		report: report{facts: map[topic][]string{}, ignored: map[string]string{}},
 	}
 	all := slices.Clone(t.variables)
@@ -113,7 +113,7 @@ func (t *Trial) Proof() (string, error) {
 			return "", study.Faultf(study.Void, "%s did not obey the trial's variables: %s", t.library, t.report.ignored[name])
 		}
 	}
-	if t.path.forced && t.report.contradicts(t.path.transport) {
+	if t.path.forced && t.report.contradicts(t.path.transport) || t.eager && t.report.rulesOut(t.path.transport) {
 		return "", study.Faultf(study.Void, "the trial asked for %s on %s, but %s reported %s",
 			t.path.name, commas(t.path.route.names), t.library, &t.report)
 	}

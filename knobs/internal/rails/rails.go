@@ -2,6 +2,7 @@
 package rails
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -46,14 +47,16 @@ func sharePort(a, b inventory.Network) bool {
 	return a.Ends[0].Adapter != "" && a.Ends[0].Adapter == b.Ends[0].Adapter && a.Ends[0].Port == b.Ends[0].Port
 }
 
-// Baseline names the host names' network, or where that is not among them, the first.
+// Baseline names the host names' network, or where that is not among them, the fabric with the highest rated
+// speed. A library would not take a management card that can do RoCE, so no gain may be claimed over one.
 func (fabrics Fabrics) Baseline() space.Value {
 	for _, network := range slices.Concat(fabrics...) {
 		if network.HostNames {
 			return space.Value(network.Name)
 		}
 	}
-	return space.Value(fabrics[0][0].Name)
+	fastest := slices.MaxFunc(fabrics, func(a, b fabric) int { return cmp.Compare(a[0].Limit, b[0].Limit) })
+	return space.Value(fastest[0].Name)
 }
 
 // Offer returns the knobs. baseline is a network's name, or space.Unset where a library makes its own choice.

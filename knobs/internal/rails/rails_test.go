@@ -89,3 +89,12 @@ func TestFieldCase12OneRailIsACandidateAndPortsAreNamed(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestTheRDMABaselineIsTheFastestFabric(t *testing.T) {
+	port := func(adapter string, limit float64) inventory.Network {
+		return inventory.Network{Name: adapter + ":1", Kind: inventory.RDMA, Limit: limit, Ends: []inventory.End{{Adapter: adapter, Port: 1}}}
+	}
+	if got := Group([]inventory.Network{port("mlx5_0", 3e9), port("mlx5_2", 25e9), port("mlx5_3", 25e9)}).Baseline(); got != "mlx5_2:1" {
+		t.Errorf("the baseline is %s", got)
+	}
+}

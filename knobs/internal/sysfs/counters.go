@@ -31,7 +31,10 @@ type PortCounters struct {
 
 // PortCounters reads a port's counters.
 func (t Tree) PortCounters(adapter string, number int) PortCounters {
-	const bytesPerWord = 4
+	bytesPerWord := uint64(4)
+	if family(adapter, t.adapters().in(adapter)) == "hfi1" {
+		bytesPerWord = 8 // the driver puts Omni-Path's count of flits in InfiniBand's counter
+	}
 	port := t.adapters().in(adapter, "ports", strconv.Itoa(number))
 	counters := PortCounters{Errors: errorCounters(port)}
 	words, ok := port.in("counters_ext").counter("port_xmit_data_64")

@@ -78,3 +78,10 @@ func FuzzAnyFileMayHoldAnything(f *testing.F) {
 		}
 	})
 }
+
+func TestOmniPathCountsFlitsOfEightBytes(t *testing.T) {
+	tree := portWith(t, map[string]string{"counters/port_xmit_data": "1000", "../../node_desc": "hfi1_0"})
+	if sent := tree.PortCounters("hca", 1).Sent; sent == nil || *sent != 8000 {
+		t.Errorf("got %v, want 8000", sent)
+	}
+}

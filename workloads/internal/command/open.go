@@ -13,6 +13,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/workloads/internal/step"
 )
 
 // Check finds the mistakes in a command that show without running it.
@@ -92,7 +93,7 @@ func (e *Engine) Notes() []string {
 	if e.knobs == nil {
 		return nil
 	}
-	notes := e.knobs.Notes()
+	notes := append(e.knobs.Notes(), step.IPoIBNotes(e.inventory)...)
 	if e.cluster.Runner() == "local" {
 		notes = append(notes, "Only this machine was surveyed. If the command starts ranks elsewhere, name those nodes with --hosts: "+
 			"only then are their fabrics tuned, and their ranks ended after a hang.")
