@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -141,9 +143,37 @@ func (n Node) List(limit int) ([]Node, error) {
 	}
 	items := make([]Node, len(n.node.Content))
 	for i, item := range n.node.Content {
-		items[i] = n.child(item)
+		if items[i] = n.child(item); items[i].isNull() {
+			return nil, items[i].Errorf(`this item of the list is empty; remove its "-", or write "" for empty text`)
+		}
 	}
-	return items, nil
+	return items, n.checkSeparators()
+}
+
+var groupedNumber = regexp.MustCompile(`^\d{1,3},\d{3}$`)
+
+// checkSeparators refuses a thousands separator, at which YAML splits a number in two. [128,256] is a fair
+// list, so it takes a further sign: a leading zero, as in [1,024], or spaces elsewhere, as in [512, 65,536].
+func (n Node) checkSeparators() error {
+	var suspect Node
+	var joined string
+	certain := false
+	for i, item := range n.node.Content[min(1, len(n.node.Content)):] {
+		before := n.node.Content[i]
+		if before.Style != 0 || item.Style != 0 {
+			continue
+		}
+		tight := item.Line == before.Line && item.Column == before.Column+utf8.RuneCountInString(before.Value)+1
+		if both := before.Value + "," + item.Value; tight && groupedNumber.MatchString(both) {
+			suspect, joined = Node{n.path, item}, both
+			certain = certain || item.Value[0] == '0'
+		}
+		certain = certain || !tight && item.Line == before.Line
+	}
+	if !suspect.Present() || !certain {
+		return nil
+	}
+	return suspect.Errorf("a comma in a list starts a new item, so %s is ambiguous; write one number without the comma, or two with a space after it", joined)
 }
 
 // Text returns a single value exactly as it is spelt, so that 010 and on stay text.

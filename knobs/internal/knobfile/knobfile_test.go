@@ -48,6 +48,9 @@ func TestValues(t *testing.T) {
 		"values: [010, 1.50, on, 'a b', '$(x)']":     "[(unset) 010 1.50 on a b $(x)]",
 		"values: [1M, 64k], default: 65536":          "[64k 1M]",
 		"range: [256, 4KiB], log: true":              "[(unset) 256 512 1024 2048 4096]",
+		"values: [64,128,256]":                       "[(unset) 64 128 256]",
+		"values: ['', a]":                            "[(unset)  a]",
+		"values: 64 KiB":                             "[(unset) 64 KiB]",
 		"range: [1, 4], default: 2":                  "[1 2 3 4]",
 		"range: [1k, 8k], log: true, default: 3000 ": "[1024 2048 3000 4096 8192]",
 	} {
@@ -68,6 +71,10 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"{SOLVER", "{SOLVR", `line 5: when: unknown knob "SOLVR"; did you mean "SOLVER"?`},
 		{"default: cg", "when: {AMG_BLOCK: 256}", "form a circle"},
 		{"[cg, amg]", "cg, amg", "line 7: \"cg, amg\" could be one value or several"},
+		{"[cg, amg]", "cg amg", "line 7: \"cg amg\" could be one value or several"},
+		{"[cg, amg]", "\n    - cg\n    -\n    - amg", "line 9: this item of the list is empty"},
+		{"[1024, 256, 4096]", "[1,024,2,048]", "line 3: a comma in a list starts a new item, so 2,048"},
+		{"[1024, 256, 4096]", "[256, 65,536]", "line 3: a comma in a list starts a new item, so 65,536"},
 		{"[1024, 256, 4096]", "[]", "line 3: the list of values is empty"},
 		{"values: [1024, 256, 4096]", "range: [9, 1]", "line 3: the range does not rise"},
 		{"values: [1024, 256, 4096]", "range: [0, 8]", "line 3: a log range must start above zero"},
@@ -94,6 +101,13 @@ func TestARangeRisesFromEndToEnd(t *testing.T) {
 			t.Fatalf("got %v", values)
 		}
 	})
+}
+
+func TestARangeAcrossZeroHasNoNegativeZero(t *testing.T) {
+	knobs, err := Parse("k.yaml", "knobs: [{env: X, range: [-5, 32]}]", nil)
+	if err != nil || !slices.Contains(knobs[0].Values, "0") {
+		t.Errorf("got %v, %v", knobs, err)
+	}
 }
 
 func TestTheNCCLExampleReads(t *testing.T) {

@@ -95,8 +95,8 @@ func parseValues(list input.Node) ([]space.Value, error) {
 		if err != nil {
 			return nil, err
 		}
-		if item == list && strings.Contains(string(value), ",") {
-			return nil, item.Errorf("%q could be one value or several; put brackets around a list, as in [a, b], or write [\"a,b\"]", value)
+		if _, numeric := value.Number(); item == list && !numeric && strings.ContainsAny(string(value), ",; \t") {
+			return nil, item.Errorf("%q could be one value or several; write a list with brackets and commas, as in [a, b], or one value as [%[1]q]", value)
 		}
 		if slices.Contains(values, value) {
 			return nil, item.Errorf("the value %q is listed twice; remove one (write a thousand as 1000, not 1,000)", value)
@@ -139,7 +139,7 @@ func parseRange(list input.Node, log bool) ([]space.Value, error) {
 	var values []space.Value
 	for _, x := range grid(low, high, log, whole) {
 		if whole {
-			values = append(values, space.Value(strconv.FormatFloat(math.Round(x), 'f', 0, 64)))
+			values = append(values, space.Value(strings.Replace(strconv.FormatFloat(math.Round(x), 'f', 0, 64), "-0", "0", 1)))
 		} else {
 			values = append(values, space.Value(strconv.FormatFloat(x, 'g', 10, 64)))
 		}

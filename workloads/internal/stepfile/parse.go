@@ -168,11 +168,6 @@ func parseSizes(n input.Node, pattern step.Pattern) ([]int, error) {
 	}
 	sizes := make([]int, len(items))
 	for i, item := range items {
-		// YAML splits [65,536] into two sizes, and nothing tells that from a list typed without spaces,
-		// unless the second starts with a zero.
-		if text, _ := item.Text(); i > 0 && len(text) == 3 && text[0] == '0' {
-			return nil, item.Errorf("a comma in a list starts a new size, so %q stands alone; write sizes without separators, such as 64000", text)
-		}
 		if sizes[i], err = item.Size(); err != nil {
 			return nil, err
 		}
