@@ -12,6 +12,7 @@ import (
 	"autotune/internal/hostlist"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
+	"autotune/results/internal/store"
 )
 
 // Digest is a study, with the results folder that holds it.
@@ -24,8 +25,15 @@ type Digest struct {
 func (d Digest) Summary() []doc.Section {
 	return Filled(
 		d.Heading(), d.Result(), d.Changes(), d.Phases(), d.Rails(), d.Overlap(), d.Scaling(),
-		d.OtherKnobs(), d.FailuresInBrief(), d.Remarks(), d.Next(),
+		d.OtherKnobs(), d.FailuresInBrief(), d.Remarks(), d.reportPath(), d.Next(),
 	)
+}
+
+func (d Digest) reportPath() doc.Section {
+	if !d.Conclusion.Complete {
+		return doc.Section{}
+	}
+	return doc.Section{Text: []string{"Report, with charts: " + d.Path(store.ReportFile)}}
 }
 
 // Filled drops the sections that have nothing to say.

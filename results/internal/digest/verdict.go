@@ -130,8 +130,11 @@ func (d Digest) Changes() doc.Section {
 		}
 		section.Table.Add(string(c.Knob), string(c.Scope), string(c.From), string(c.To), orMissing(c.Worth.Estimate, times), interval)
 	}
+	if len(changes) > 1 {
+		section.Text = []string{"Each worth is the search's estimate: fresh runs test only the changes together."}
+	}
 	if dependence := d.Dependence(); dependence != "" {
-		section.Text = []string{dependence}
+		section.Text = append(section.Text, dependence)
 	}
 	return section
 }
@@ -178,7 +181,7 @@ func (d Digest) OtherKnobs() doc.Section {
 		}
 	}
 	add("best as they are", d.Judged(study.BestAsIs))
-	add("made no difference", d.Judged(study.NoEffect))
+	add("no effect seen", d.Judged(study.NoEffect))
 	add("too few trials to tell", d.Judged(study.TooFew))
 	add("held by --set", d.held())
 	return section
