@@ -7,10 +7,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"autotune/internal/space"
+	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/results"
 	"autotune/workloads"
 )
+
+// addCompletionCommand adds cobra's own, but refuses an unknown shell: cobra would print its help, which the shell then sources.
+func addCompletionCommand(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // it was just added
+	completion.Args = cobra.ArbitraryArgs
+	completion.RunE = func(command *cobra.Command, args []string) error {
+		var shells []string
+		for _, shell := range command.Commands() {
+			shells = append(shells, shell.Name())
+		}
+		return usage.Errorf("completion needs a shell that it knows; %s", usage.Suggest(strings.Join(args, " "), shells))
+	}
+}
 
 // addCompletions teaches the shell the names of studies, workloads and knobs, for every command that takes them.
 func addCompletions(a *app, root *cobra.Command) {

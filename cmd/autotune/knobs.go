@@ -79,13 +79,26 @@ func writeKnobs(w io.Writer, plan tuner.Plan) {
 	if len(plan.Knobs) == 0 {
 		fmt.Fprintln(table, "None.")
 	}
-	if len(plan.LeftOut) > 0 {
-		fmt.Fprintln(table, "\nLeft out:")
-	}
-	for _, out := range plan.LeftOut {
-		fmt.Fprintf(table, "%s\t%s\n", out.Knob, out.Reason)
-	}
 	table.Flush()
+	writeLeftOut(w, plan.LeftOut)
+}
+
+// writeLeftOut gives each reason once, since one reason often rules out every node knob.
+func writeLeftOut(w io.Writer, leftOut []space.LeftOut) {
+	var reasons []string
+	knobs := map[string][]string{}
+	for _, out := range leftOut {
+		if knobs[out.Reason] == nil {
+			reasons = append(reasons, out.Reason)
+		}
+		knobs[out.Reason] = append(knobs[out.Reason], string(out.Knob))
+	}
+	if len(reasons) > 0 {
+		fmt.Fprintln(w, "\nLeft out:")
+	}
+	for _, reason := range reasons {
+		fmt.Fprintf(w, "%s\n    %s\n", strings.Join(knobs[reason], ", "), reason)
+	}
 }
 
 func spellValues(k space.Knob) string {

@@ -23,20 +23,25 @@ func newRootCommand(a *app) *cobra.Command {
 		newSetupCommand(a), newApplyCommand(a), newVerifyCommand(a), newRestoreCommand(a),
 		newVersionCommand(a), newManualCommand(a),
 	} {
-		if check := command.Args; check != nil {
-			command.Args = func(command *cobra.Command, args []string) error {
-				if err := check(command, args); err != nil && !usage.Is(err) {
-					return usage.Errorf("%w; the form is: %s", err, command.UseLine())
-				} else if err != nil {
-					return err
-				}
-				return nil
-			}
+		if command.Args != nil {
+			command.Args = explainArgs(command.Args)
 		}
 		root.AddCommand(command)
 	}
+	addVersionFlag(root)
+	addCompletionCommand(root)
 	addCompletions(a, root)
 	return root
+}
+
+func explainArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		err := check(command, args)
+		if err != nil && !usage.Is(err) {
+			return usage.Errorf("%w; the form is: %s", err, command.UseLine())
+		}
+		return err
+	}
 }
 
 func explainFlagError(command *cobra.Command, err error) error {

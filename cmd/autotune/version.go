@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -24,6 +23,19 @@ func version() string {
 	return "devel"
 }
 
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
+func versionLine() string {
+	return fmt.Sprintf("autotune %s (%s, %s)\n", version(), runtime.Version(), platform)
+}
+
+// addVersionFlag leaves out cobra's -v, which --submit passes on to sbatch.
+func addVersionFlag(root *cobra.Command) {
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}")
+	root.Flags().Bool("version", false, "print autotune's version")
+}
+
 func newVersionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "version",
@@ -35,11 +47,11 @@ func newVersionCommand(a *app) *cobra.Command {
 				Version  string `json:"version"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			}{version(), runtime.Version(), platform}
 			if a.json {
-				return json.NewEncoder(a.stdout).Encode(build)
+				return a.printJSON(build)
 			}
-			_, err := fmt.Fprintf(a.stdout, "autotune %s (%s, %s)\n", build.Version, build.Go, build.Platform)
+			_, err := fmt.Fprint(a.stdout, versionLine())
 			return err
 		},
 	}

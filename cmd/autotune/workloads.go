@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -32,7 +31,7 @@ say what it stands for. With a file of your own, check it and print it.`,
 			case err != nil:
 				return err
 			case a.json:
-				return json.NewEncoder(a.stdout).Encode(workload)
+				return a.printJSON(workload)
 			}
 			_, err = io.WriteString(a.stdout, file.Text)
 			return err
@@ -50,7 +49,7 @@ func (a *app) listWorkloads() error {
 		all = append(all, workload)
 	}
 	if a.json {
-		return json.NewEncoder(a.stdout).Encode(all)
+		return a.printJSON(all)
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	for _, workload := range all {

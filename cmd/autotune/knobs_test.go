@@ -1,0 +1,21 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"autotune/internal/space"
+	"autotune/tuner"
+)
+
+func TestTheKnobListMarksCurrentValuesAndGivesEachReasonOnce(t *testing.T) {
+	var plan tuner.Plan
+	plan.Knobs = space.Space{{Name: "rails", Scope: space.Job, Values: []space.Value{"1", "2"}, Default: "1"}}
+	plan.LeftOut = []space.LeftOut{{Knob: "mtu", Reason: "not root"}, {Knob: "wait", Reason: "no MPI"}, {Knob: "ring.rx", Reason: "not root"}}
+	var got strings.Builder
+	writeKnobs(&got, plan)
+	const want = "rails  job  [1], 2\n\nLeft out:\nmtu, ring.rx\n    not root\nwait\n    no MPI\n"
+	if got.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &got, want)
+	}
+}
