@@ -27,6 +27,19 @@ type inputs struct {
 	knobFile study.File
 }
 
+// Check finds the mistakes in a request that show without reaching any node.
+func Check(request study.Request) error {
+	_, err := prepare(&request)
+	return err
+}
+
+func prepare(r *study.Request) (inputs, error) {
+	if err := checkRequest(r); err != nil {
+		return inputs{}, err
+	}
+	return parseFiles(r)
+}
+
 // checkRequest refuses what is wrong whatever the nodes are, and fills in the scope.
 func checkRequest(r *study.Request) error {
 	scopes, usual := []string{jobScope, nodeScope, allScopes}, jobScope

@@ -40,13 +40,10 @@ type session struct {
 
 func open(ctx context.Context, request study.Request, o Options) (_ *session, err error) {
 	s := &session{Options: o, request: request, started: time.Now()}
-	if err := checkRequest(&s.request); err != nil {
-		return nil, err
-	}
 	if err := s.limitTime(); err != nil {
 		return nil, err
 	}
-	in, err := parseFiles(&s.request)
+	in, err := prepare(&s.request)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -26,6 +27,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/results"
+	"autotune/tuner"
 	"autotune/workloads"
 )
 
@@ -192,11 +194,8 @@ func (a *app) sbatchOptions(request study.Request, dryRun bool) ([]string, error
 
 // prebuild finds mistakes before the wait in the queue, and compiles here since compute nodes may not be able to.
 func prebuild(ctx context.Context, request study.Request) error {
-	for _, name := range request.Workloads {
-		stored := slices.ContainsFunc(request.Files, func(file study.File) bool { return file.Path == name })
-		if _, _, err := workloads.Load(name); err != nil && !stored {
-			return err
-		}
+	if err := tuner.Check(request); err != nil {
+		return err
 	}
 	if len(request.Workloads) == 0 || request.Engine == "tcp" || request.Engine == "verbs" {
 		return nil
@@ -220,8 +219,8 @@ func keepCopy(binary, dir string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
-	// Replacing it would kill a job that runs it over NFS.
-	if _, err := os.Stat(path); err != nil {
+	// Replacing a good copy would kill a job that runs it over NFS.
+	if kept, _ := os.ReadFile(path); !bytes.Equal(kept, content) || !isOwn(path) {
 		if err := renameio.WriteFile(path, content, 0o755); err != nil {
 			return "", err
 		}

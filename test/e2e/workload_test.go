@@ -82,7 +82,7 @@ func TestOverSSH(t *testing.T) {
 
 	t.Run("a dry run of node scope changes and stores nothing", func(t *testing.T) {
 		result := rig.Must(t, bed.Command("tb0", rig.Binary(t), "--workload", "storage", "--hosts", "tb[1-2]", "--scope", "all", "--dry-run", "--dir", "dry"))
-		contains(t, result.Stdout, "mtu", "hs0", "nothing was changed")
+		contains(t, result.Stdout, "mtu", "will change on tb[1-2]", "nothing was changed")
 		if _, err := os.Stat(bed.Dir + "/dry"); err == nil {
 			t.Error("the results folder was made")
 		}
