@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
@@ -46,6 +47,9 @@ func open(ctx context.Context, request study.Request, o Options) (_ *session, er
 	in, err := prepare(&s.request)
 	if err != nil {
 		return nil, err
+	}
+	if hosts := s.request.Nodes.Hosts; len(hosts) > 0 {
+		o.Terminal.Note("Connecting to " + hostlist.Fold(hosts) + ".")
 	}
 	if s.cluster, err = o.Connect(ctx, s.request.Nodes); err != nil {
 		return nil, err
@@ -109,6 +113,7 @@ func (s *session) survey(ctx context.Context) (err error) {
 	if err := s.found(knobs.Check(s.inventory)); err != nil || len(s.inventory.Nodes) == 1 {
 		return err
 	}
+	s.Terminal.Note("Testing the links of " + hostlist.Fold(s.cluster.Hosts()) + ".")
 	links, err := workloads.Rank(ctx, s.cluster, s.inventory)
 	if err != nil {
 		return err
