@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,16 +16,11 @@ import (
 	"autotune/test/rig"
 )
 
-const tcpEngineWorkload = `phases:
-  - {name: latency, pattern: pingpong, sizes: [1]}
-  - {name: throughput, pattern: stream, sizes: [1MiB], count: 1000}
-`
-
 // BenchmarkTCPEngine sets the tcp engine beside iperf3 and qperf's tcp_lat on an unshaped veth link between
 // two nodes, each on its own core. The three take turns, and each ratio is the median of its rounds.
 // The targets are at least 0.95 for throughput, and at most 1.1 for latency.
 func BenchmarkTCPEngine(b *testing.B) {
-	const rounds, server = 7, "10.77.0.3"
+	const rounds, server = 15, "10.77.0.3"
 	rig.Need(b, "iperf3", "qperf")
 	bed := rig.NewTestbed(b, 2)
 	for _, node := range []string{"tb1", "tb2"} {
@@ -39,34 +33,32 @@ func BenchmarkTCPEngine(b *testing.B) {
 		}
 		b.Cleanup(func() { _ = daemon.Process.Kill(); _ = daemon.Wait() })
 	}
-	if err := os.WriteFile(filepath.Join(bed.Dir, "peer.yaml"), []byte(tcpEngineWorkload), 0o644); err != nil {
-		b.Fatal(err)
-	}
 
 	var rates, latencies, rateRatios, latencyRatios []float64
 	for b.Loop() {
 		for range rounds {
-			rate, latency := tcpEngineBaseline(b, bed)
-			rates, latencies = append(rates, rate), append(latencies, latency)
-			rateRatios = append(rateRatios, rate/iperf3Rate(b, bed, server))
-			latencyRatios = append(latencyRatios, latency/qperfLatency(b, bed, server))
+			latency := tcpEnginePhase(b, bed, "{pattern: pingpong, sizes: [1]}").Latency
+			latencies, latencyRatios = append(latencies, latency), append(latencyRatios, latency/qperfLatency(b, bed, server))
+			rate := 1000 * (1 << 20) / tcpEnginePhase(b, bed, "{pattern: stream, sizes: [1MiB], count: 1000}").Seconds
+			rates, rateRatios = append(rates, rate), append(rateRatios, rate/iperf3Rate(b, bed, server))
 		}
 	}
 	b.Logf("throughput over iperf3's: %.2f\nlatency over qperf's: %.2f", rateRatios, latencyRatios)
-	b.ReportMetric(tcpEngineMedian(rateRatios), "x-iperf3-throughput")
-	b.ReportMetric(tcpEngineMedian(latencyRatios), "x-qperf-latency")
-	b.ReportMetric(8*tcpEngineMedian(rates)/1e9, "Gb/s")
-	b.ReportMetric(1e6*tcpEngineMedian(latencies), "us")
+	b.ReportMetric(middleOf(rateRatios), "x-iperf3-throughput")
+	b.ReportMetric(middleOf(latencyRatios), "x-qperf-latency")
+	b.ReportMetric(8*middleOf(rates)/1e9, "Gb/s")
+	b.ReportMetric(1e6*middleOf(latencies), "us")
 }
 
-func tcpEngineMedian(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
-}
-
-// tcpEngineBaseline returns the bytes per second and the latency of a short study's first trial, which runs on eth0.
-func tcpEngineBaseline(b *testing.B, bed *rig.Testbed) (rate, latency float64) {
+// tcpEnginePhase makes one trial of one phase. Being the baseline, it runs on eth0.
+func tcpEnginePhase(b *testing.B, bed *rig.Testbed, phase string) study.PhaseTime {
 	dir := b.TempDir()
-	rig.Must(b, bed.Command("tb0", rig.Binary(b), "--workload", "peer.yaml", "--engine", "tcp", "--hosts", "tb[1-2]", "--trials", "10", "--dir", dir))
+	workload := filepath.Join(dir, "peer.yaml")
+	if err := os.WriteFile(workload, []byte("phases: ["+phase+"]"), 0o644); err != nil {
+		b.Fatal(err)
+	}
+	rig.Must(b, bed.Command("tb0", rig.Binary(b), "--workload", workload, "--engine", "tcp", "--hosts", "tb[1-2]",
+		"--skip", "*", "--trials", "1", "--dir", dir))
 	s, err := results.Read(dir, "")
 	if err != nil {
 		b.Fatal(err)
@@ -75,7 +67,7 @@ func tcpEngineBaseline(b *testing.B, bed *rig.Testbed) (rate, latency float64) {
 	if first.Status != study.Done || len(first.Config) > 0 {
 		b.Fatalf("the first trial is no baseline: %+v", first)
 	}
-	return 1000 * (1 << 20) / first.Phases[1].Seconds, first.Phases[0].Latency
+	return first.Phases[0]
 }
 
 // iperf3Rate leaves out a first second, as the engine leaves out its warm-up.

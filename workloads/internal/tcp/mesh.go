@@ -171,13 +171,21 @@ func (m *mesh) adopt(conn *net.TCPConn, key socketKey) error {
 		return fmt.Errorf("keeping a connection: %w", err)
 	}
 	m.fds = append(m.fds, s.fd)
-	if err := unix.SetNonblock(s.fd, false); err != nil {
+	if err := errors.Join(unix.SetNonblock(s.fd, false), signalsInterrupt(s.fd)); err != nil {
 		return err
 	}
 	if delete(m.vacant, key); len(m.vacant) == 0 {
 		close(m.complete)
 	}
 	return nil
+}
+
+// signalsInterrupt lets Go's scheduler and collector preempt a rank that waits in a raw system call.
+// They do that by a signal, and the kernel restarts the call after one unless the socket has a timeout.
+func signalsInterrupt(fd int) error {
+	timeout := &unix.Timeval{Sec: 1}
+	return errors.Join(unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, timeout),
+		unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, timeout))
 }
 
 // abort wakes every rank, and has close discard what is queued, which would spill into the next trial.

@@ -239,7 +239,8 @@ func (r *rank) move(p *piece, flags uintptr) error {
 		}
 	}
 	// unix.Recvfrom allocates, and unix.Sendto hides the count.
-	moved, _, errno := unix.Syscall6(call, uintptr(p.socket.fd), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), flags|unix.MSG_NOSIGNAL, 0, 0)
+	// A raw call keeps Go's monitor thread asleep; see signalsInterrupt for why it may block.
+	moved, _, errno := unix.RawSyscall6(call, uintptr(p.socket.fd), uintptr(unsafe.Pointer(&buffer[0])), uintptr(len(buffer)), flags|unix.MSG_NOSIGNAL, 0, 0)
 	n := int(moved)
 	switch {
 	case errno == unix.EAGAIN || errno == unix.EINTR:
