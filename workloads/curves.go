@@ -13,12 +13,12 @@ import (
 	"autotune/workloads/internal/step"
 )
 
-const (
-	// curveWindow is the time for each figure of a curve.
-	curveWindow = 20 * time.Millisecond
-	// inFlight is how many messages a stream sends for each acknowledgement, as in osu_bw.
-	inFlight = 64
-)
+// curveWindow is the time for each figure of a curve.
+const curveWindow = 20 * time.Millisecond
+
+// inFlight is how many messages a stream sends for each acknowledgement: 64, as in osu_bw,
+// but no more than it takes to fill any link, since a slow one would be kept busy for seconds.
+func inFlight(size int) int { return min(64, (8<<20)/size) }
 
 func (b *Bench) curveSizes() []int {
 	if b.engineName == verbsEngine { // each figure takes a start of perftest
@@ -53,7 +53,7 @@ func (b *Bench) curves(ctx context.Context) (curves []study.Curve, notes []strin
 	for _, size := range sizes {
 		run.Phases = append(run.Phases,
 			step.Phase{Name: "latency " + input.FormatSize(size), Kind: step.Messages, Pattern: step.PingPong, Sizes: []int{size}, Count: 1},
-			step.Phase{Name: "bandwidth " + input.FormatSize(size), Kind: step.Messages, Pattern: step.Stream, Sizes: []int{size}, Count: inFlight})
+			step.Phase{Name: "bandwidth " + input.FormatSize(size), Kind: step.Messages, Pattern: step.Stream, Sizes: []int{size}, Count: inFlight(size)})
 	}
 	for _, config := range b.curveConfigs() {
 		run.Config = config
@@ -79,7 +79,7 @@ func (b *Bench) curves(ctx context.Context) (curves []study.Curve, notes []strin
 		for i, size := range sizes {
 			curve.Points = append(curve.Points, study.CurvePoint{
 				Bytes: size, Latency: result.Phases[2*i].Seconds / 2,
-				Bandwidth: float64(b.streamsPerNode()*inFlight*size) / result.Phases[2*i+1].Seconds,
+				Bandwidth: float64(b.streamsPerNode()*inFlight(size)*size) / result.Phases[2*i+1].Seconds,
 			})
 		}
 		curves = append(curves, curve)
