@@ -83,10 +83,11 @@ func comeAndGo(b *testing.B, bed *rig.Testbed) {
 	})
 }
 
-// BenchmarkOwnWork reports the share of a study's wall time that lies outside its trials.
+// BenchmarkOwnWork reports the share of a study's wall time that lies outside its trials. Before the first, that is
+// mostly link tests and probes of MPI's transports, and after the last, curves. Between them, it is the search and the store.
 func BenchmarkOwnWork(b *testing.B) {
 	bed, binary := rig.NewTestbed(b, 2), rig.Binary(b)
-	var wall, inTrials time.Duration
+	var wall, inTrials, before, during time.Duration
 	for i := 0; b.Loop(); i++ {
 		dir, start := filepath.Join(bed.Dir, strconv.Itoa(i)), time.Now()
 		rig.Must(b, bed.Command("tb0", binary, "--workload", "cfd", "--hosts", "tb[1-2]", "--seed", "1", "--dir", dir))
@@ -98,7 +99,11 @@ func BenchmarkOwnWork(b *testing.B) {
 		for _, t := range study.Trials {
 			inTrials += t.Duration
 		}
+		first, last := study.Trials[0], study.Trials[len(study.Trials)-1]
+		before, during = before+first.Started.Sub(start), during+last.Started.Add(last.Duration).Sub(first.Started)
 	}
 	b.ReportMetric(100*(1-inTrials.Seconds()/wall.Seconds()), "own-work-%")
+	b.ReportMetric(100*before.Seconds()/wall.Seconds(), "before-%")
+	b.ReportMetric(100*(during-inTrials).Seconds()/wall.Seconds(), "between-%")
 	b.ReportMetric(wall.Seconds()/float64(b.N), "s/study")
 }

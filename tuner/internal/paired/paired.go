@@ -67,7 +67,8 @@ func (t Test) Judge(pairs []Pair) Result {
 	const plausible = 2.5
 	expected := 2 * t.Noise * t.Noise
 	if variance > plausible*expected {
-		t.Freedom *= math.Pow(plausible*expected/variance, 2)
+		trust := plausible * expected / variance
+		t.Freedom *= trust * trust
 	}
 	variance = (t.Freedom*expected + (n-1)*variance) / (t.Freedom + n - 1)
 	// Stray runs add scatter that neither Noise nor the damped pairs show.
