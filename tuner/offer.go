@@ -2,6 +2,7 @@ package tuner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -29,8 +30,8 @@ func (s *session) chooseKnobs(ctx context.Context, knobFile study.File) (err err
 	}
 	selection := space.Selection{Only: s.request.Only, Skip: s.request.Skip, Set: s.request.Set, NodeOnly: s.request.Scope == nodeScope}
 	s.offer, err = all.Select(selection)
-	if err != nil && s.request.Scope == jobScope {
-		return fmt.Errorf("%w. Node knobs need --scope all", err)
+	if err != nil && s.request.Scope == jobScope && errors.Is(err, space.ErrUnknownKnob) {
+		return fmt.Errorf("%w; node knobs need --scope all", err)
 	}
 	return err
 }

@@ -40,7 +40,36 @@ func Rank(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	for i := range findings {
 		findings[i].Blocks = len(inv.Networks) == 0
 	}
-	return findings, err
+	if err != nil {
+		return findings, err
+	}
+	return findings, retestLaggards(inv.Networks, func(network inventory.Network) (float64, error) {
+		alone := inventory.Inventory{Nodes: inv.Nodes, Networks: []inventory.Network{network}}
+		err := testLinks(ctx, cluster, &alone, quick, func(inventory.Network, links.Report) {})
+		return alone.Networks[0].Measured, err
+	})
+}
+
+// retestLaggards gives a rail that seems far slower than its like more chances. A moment's load can only
+// lower a rate, and would change which rail comes first, and with it the values of the fabric knob.
+func retestLaggards(networks []inventory.Network, measure func(inventory.Network) (float64, error)) error {
+	const chances = 4
+	for range chances {
+		for i, network := range networks {
+			lags := slices.ContainsFunc(networks, func(other inventory.Network) bool {
+				return other.Kind == network.Kind && other.Measured > 2*network.Measured
+			})
+			if !lags || network.HostNames || network.Measured == 0 {
+				continue
+			}
+			rate, err := measure(network)
+			if err != nil {
+				return err
+			}
+			networks[i].Measured = max(network.Measured, rate)
+		}
+	}
+	return nil
 }
 
 // CheckLinks measures every pair of nodes on every network, or a sample of them on more than 64 nodes,

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -8,6 +9,9 @@ import (
 
 	"autotune/internal/usage"
 )
+
+// ErrUnknownKnob is wrapped by the error of a selection that names no knob on offer.
+var ErrUnknownKnob = errors.New("unknown knob")
 
 // Selection is the user's choice among the knobs on offer: --only, --skip and --set.
 type Selection struct {
@@ -101,7 +105,7 @@ func (o Offer) checkGlobs(flag string, globs []string) error {
 			return usage.Errorf("%s %q: %w; check its brackets", flag, glob, err)
 		}
 		if !slices.ContainsFunc(known, func(name Name) bool { return matchesAny([]string{glob}, name) }) {
-			return usage.Errorf("%s: unknown knob %q; %s (`autotune knobs` lists them)", flag, glob, usage.Suggest(Name(glob), known))
+			return usage.Errorf("%s: %w %q; %s (`autotune knobs` lists them)", flag, ErrUnknownKnob, glob, usage.Suggest(Name(glob), known))
 		}
 	}
 	return nil
@@ -118,7 +122,7 @@ func (o Offer) parseSet(words []string) (Config, error) {
 		if i := slices.IndexFunc(o.LeftOut, func(out LeftOut) bool { return strings.EqualFold(string(out.Knob), name) }); !found && i >= 0 {
 			return nil, usage.Errorf("--set: %s cannot be changed here: %s", name, o.LeftOut[i].Reason)
 		} else if !found {
-			return nil, usage.Errorf("--set: unknown knob %q; %s (`autotune knobs` lists them)", name, usage.Suggest(Name(name), o.Knobs.Names()))
+			return nil, usage.Errorf("--set: %w %q; %s (`autotune knobs` lists them)", ErrUnknownKnob, name, usage.Suggest(Name(name), o.Knobs.Names()))
 		}
 		value, found := k.Match(typed)
 		if !found {
