@@ -44,7 +44,8 @@ func Rank(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 		return findings, err
 	}
 	return findings, retestLaggards(inv.Networks, func(network inventory.Network) (float64, error) {
-		alone := inventory.Inventory{Nodes: inv.Nodes, Networks: []inventory.Network{network}}
+		alone := *inv
+		alone.Networks = []inventory.Network{network}
 		err := testLinks(ctx, cluster, &alone, quick, func(inventory.Network, links.Report) {})
 		return alone.Networks[0].Measured, err
 	})
