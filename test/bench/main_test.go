@@ -5,16 +5,11 @@ import (
 	"testing"
 
 	"autotune/knobs"
-	"autotune/runners"
+	"autotune/test/rig"
 )
 
 // Benchmarks that call the packages directly start this binary as their agents.
 func TestMain(m *testing.M) {
-	if status, handled := runners.Serve(os.Args[1:], func(agent *runners.Agent) {
-		knobs.RegisterSurvey(agent)
-		knobs.RegisterNode(agent)
-	}); handled {
-		os.Exit(status)
-	}
+	rig.ServeAgent(knobs.RegisterSurvey, knobs.RegisterNode)
 	os.Exit(m.Run())
 }

@@ -8,17 +8,13 @@ import (
 
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/test/rig"
 )
 
 // An enhanced adapter carries no traffic in the guest, so autotune stops before it lists any knob.
 // There, this binary asks for the offer itself: TEST-BINARY offer RSH.
 func TestMain(m *testing.M) {
-	if status, handled := runners.Serve(os.Args[1:], func(agent *runners.Agent) {
-		knobs.RegisterSurvey(agent)
-		knobs.RegisterNode(agent)
-	}); handled {
-		os.Exit(status)
-	}
+	rig.ServeAgent(knobs.RegisterSurvey, knobs.RegisterNode)
 	if len(os.Args) != 3 || os.Args[1] != "offer" {
 		os.Exit(m.Run())
 	}
