@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"autotune/internal/inventory"
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/knobs"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 )
 
 // Outdated returns a warning for each way in which things are no longer as the study measured them: the MPI
@@ -22,7 +22,7 @@ func Outdated(ctx context.Context, s *study.Study, nodes *inventory.Inventory) (
 		differences = append(differences, inventory.Differences(&s.Site.Inventory, nodes)...)
 	}
 	for _, difference := range differences {
-		warnings = append(warnings, doc.Line(fmt.Sprintf("%s; study %s may no longer hold, so tune again", difference, s.Name)))
+		warnings = append(warnings, show.Line(fmt.Sprintf("%s; study %s may no longer hold, so tune again", difference, s.Name)))
 	}
 	return warnings
 }
@@ -37,7 +37,7 @@ func libraryNow(ctx context.Context, s *study.Study) (now study.Library, seen bo
 	case len(launchers) == 1:
 		request.Launcher = launchers[0]
 	case len(launchers) > 1:
-		request.Launcher = digest.CommandLine(s.Site.MPI.Launcher...)
+		request.Launcher = show.Command(s.Site.MPI.Launcher...)
 	}
 	library, err := knobs.DetectMPI(ctx, request)
 	if err != nil {

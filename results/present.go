@@ -5,6 +5,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/digest"
 	"autotune/results/internal/doc"
@@ -21,7 +22,7 @@ func WriteSummary(w io.Writer, s *study.Study, dir string) error {
 
 // WriteJSON writes the summary as one JSON object.
 func WriteJSON(w io.Writer, s *study.Study, dir string) error {
-	return digest.WriteJSON(w, digest.Digest{Study: s, Dir: dir}.Record())
+	return show.JSON(w, digest.Digest{Study: s, Dir: dir}.Record())
 }
 
 // EnvFormats lists the formats of WriteEnv.
@@ -58,7 +59,7 @@ func WriteList(w io.Writer, dir string, asJSON bool) error {
 	case err != nil:
 		return err
 	case asJSON:
-		return digest.WriteJSON(w, digest.NewListRecord(dir, entries))
+		return show.JSON(w, digest.NewListRecord(dir, entries))
 	}
 	return doc.ScreenOf(w).Write(w, digest.Listing(dir, entries))
 }
@@ -75,7 +76,7 @@ func WriteComparison(w io.Writer, dir, a, b string, asJSON bool) error {
 	}
 	comparison := digest.Comparison{A: sides[0], B: sides[1]}
 	if asJSON {
-		return digest.WriteJSON(w, comparison.Record())
+		return show.JSON(w, comparison.Record())
 	}
 	return doc.ScreenOf(w).Write(w, comparison.Sections()...)
 }

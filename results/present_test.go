@@ -210,6 +210,33 @@ func TestCompareSaysWhatElseDiffered(t *testing.T) {
 		"What else differed A B MPI Open MPI 4.1.6 Open MPI 5.0.8 kernel 6.1.0-13 6.1.0-13 on n01; 6.6.0 on n02 current ipoib.mtu 2044 4092 Notes")
 }
 
+func TestOnlyTheSameWorkGetsARatio(t *testing.T) {
+	const original = "phases:\n  - {pattern: exchange, sizes: [4096], count: 10}\n"
+	for name, c := range map[string]struct {
+		file study.File
+		same bool
+	}{
+		"moved":       {study.File{Path: "old/app.yaml", Text: original}, true},
+		"reformatted": {study.File{Path: "app.yaml", Text: "# ours\r\nphases:\r\n- count: 10\r\n  pattern: exchange\r\n  sizes: [4096]\r\n"}, true},
+		"edited":      {study.File{Path: "app.yaml", Text: strings.Replace(original, "10", "20", 1)}, false},
+	} {
+		dir := t.TempDir()
+		for side, file := range map[string]study.File{"a": {Path: "app.yaml", Text: original}, "b": c.file} {
+			s := sample.Improved(20)
+			s.Name, s.Request.Workloads = side, []string{file.Path}
+			s.Request.Files = []study.File{file, {Path: "knobs.yaml", Text: "knobs: " + side}}
+			keep(t, dir, s)
+		}
+		text := written(func(w io.Writer) error { return results.WriteComparison(w, dir, "a", "b", false) })
+		text = strings.Join(strings.Fields(text), " ")
+		wantText(t, text, "checksum of the knob file", "ib0, 1 rail, latency 4.01 µs 4.01 µs 1.00x")
+		if strings.Contains(text, "residual, current 1.00 ms 1.00 ms 1.00x") != c.same || strings.Contains(text, "different work") == c.same ||
+			strings.Contains(text, "checksum of the workload") == c.same {
+			t.Errorf("%s: %s", name, text)
+		}
+	}
+}
+
 func TestReportOfAThousandTrialsCanBeMailed(t *testing.T) {
 	s := sample.Improved(1000)
 	for k := range 40 {

@@ -7,10 +7,9 @@ import (
 	"strings"
 
 	"autotune/internal/hostlist"
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/internal/usage"
-	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 	"autotune/results/internal/setup"
 )
 
@@ -29,7 +28,8 @@ type SetupOptions struct {
 
 // setupAccount says what WriteSetup did.
 type setupAccount struct {
-	Study string `json:"study"`
+	Format int    `json:"format"`
+	Study  string `json:"study"`
 	// Reason says why there are no sets.
 	Reason string     `json:"reason,omitempty"`
 	Sets   []setupSet `json:"sets"`
@@ -51,7 +51,7 @@ func WriteSetup(w io.Writer, s *study.Study, options SetupOptions) error {
 	if s.Site.Lab && !options.Force {
 		return usage.Errorf("study %q ran in the lab, so it says nothing about real nodes; tune those with --hosts, or add --force", s.Name)
 	}
-	account := setupAccount{Study: s.Name, Sets: []setupSet{}}
+	account := setupAccount{Format: show.JSONFormat, Study: s.Name, Sets: []setupSet{}}
 	switch {
 	case s.Conclusion.Verdict == study.Unproven:
 		account.Reason = "The gain is unproven, so no file was written. `autotune resume` can settle it."
@@ -76,7 +76,7 @@ func WriteSetup(w io.Writer, s *study.Study, options SetupOptions) error {
 		}
 	}
 	if options.JSON {
-		return digest.WriteJSON(w, account)
+		return show.JSON(w, account)
 	}
 	_, err := io.WriteString(w, account.text(options.Format))
 	return err
@@ -89,7 +89,7 @@ func (a setupAccount) text(format string) string {
 	}
 	for _, set := range a.Sets {
 		if len(a.Sets) > 1 {
-			fmt.Fprintf(&b, "For %s, and nodes that name their devices alike:\n", doc.Line(hostlist.Fold(set.Hosts)))
+			fmt.Fprintf(&b, "For %s, and nodes that name their devices alike:\n", show.Line(hostlist.Fold(set.Hosts)))
 		}
 		for _, path := range set.Files {
 			fmt.Fprintln(&b, "Wrote", path)

@@ -50,6 +50,16 @@ func ParseYAML(path, text string) (Node, error) {
 	return top, top.checkDepth(1)
 }
 
+// PlainYAML returns one spelling for all texts that differ only in comments, layout and the order of keys.
+// Text that is not YAML stays as it is.
+func PlainYAML(text string) string {
+	var content any
+	if err := yaml.Unmarshal([]byte(text), &content); err != nil {
+		return text
+	}
+	return fmt.Sprintf("%#v", content)
+}
+
 // placed adds the line that the library leaves out when it is the first. Errors about
 // encodings and anchors have no line at all.
 func placed(err error) string {

@@ -2,9 +2,10 @@
 package knobfile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"autotune/internal/input"
 	"autotune/internal/space"
@@ -15,8 +16,6 @@ const (
 	maxKnobs  = 100
 	maxValues = 256
 )
-
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // Parse reads a knob file. Its conditions may name each other's knobs, in any order, and the builtin ones.
 func Parse(path, text string, builtin space.Space) (space.Space, error) {
@@ -68,7 +67,7 @@ func parseKnob(item input.Node) (knob space.Knob, when input.Node, err error) {
 	if err != nil {
 		return knob, when, err
 	}
-	if !variableName.MatchString(name) {
+	if !syntax.ValidName(name) {
 		return knob, when, fields["env"].Errorf("%q is not a variable's name; use letters, digits and _, with no digit first", name)
 	}
 	knob = space.Knob{Name: space.Name(name), Scope: space.Job, Default: space.Unset}

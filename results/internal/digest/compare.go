@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/input"
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 )
@@ -60,10 +62,8 @@ func (c Comparison) Differences() []Difference {
 }
 
 func (d Digest) circumstances() []Fact {
-	facts := d.Facts()
-	for _, file := range d.Request.Files {
-		facts = append(facts, Fact{"text of " + file.Path, fmt.Sprintf("%.4x", sha256.Sum256([]byte(file.Text)))})
-	}
+	workloads, knobFile := d.fingerprints()
+	facts := append(d.Facts(), known(Fact{"checksum of the workload", workloads}, Fact{"checksum of the knob file", knobFile})...)
 	var names, findings []string
 	for _, knob := range d.Offer.Knobs {
 		names = append(names, string(knob.Name))
@@ -74,10 +74,25 @@ func (d Digest) circumstances() []Fact {
 	return append(facts, Fact{"knobs", strings.Join(names, ", ")}, Fact{"health findings", strings.Join(findings, ", ")})
 }
 
-// sameWork reports whether the studies' costs measure the same thing.
+// fingerprints stand for what the study's files said, wherever they were kept.
+func (d Digest) fingerprints() (workloads, knobFile string) {
+	var sums []string
+	for _, file := range d.Request.Files {
+		sums = append(sums, fmt.Sprintf("%.4x", sha256.Sum256([]byte(input.PlainYAML(file.Text)))))
+	}
+	n := min(len(d.Request.Workloads), len(sums))
+	return strings.Join(sums[:n], ", "), strings.Join(sums[n:], ", ")
+}
+
+// sameWork reports whether the studies' costs measure the same thing. A workload's name does not
+// settle that, since its file may have been edited or moved.
 func (c Comparison) sameWork() bool {
+	work := func(d Digest) string {
+		workloads, _ := d.fingerprints()
+		return cmp.Or(workloads, d.Subject())
+	}
 	a, b := c.A.Request.Command, c.B.Request.Command
-	return c.A.Subject() == c.B.Subject() && c.A.Objective == c.B.Objective && a.Metric == b.Metric && a.Maximize == b.Maximize
+	return work(c.A) == work(c.B) && c.A.Objective == c.B.Objective && a.Metric == b.Metric && a.Maximize == b.Maximize
 }
 
 // figure is one study's side of a Measure.
@@ -98,13 +113,13 @@ func (d Digest) figures() []figure {
 		{d.Quantity() + ", tuned", d.Reading(meanCost(after)), d.Spell, maximize, true},
 	}
 	for _, p := range d.PhaseTimes() {
-		figures = append(figures, figure{d.Label(p) + ", current", p.Before, Seconds, false, true}, figure{d.Label(p) + ", tuned", p.After, Seconds, false, true})
+		figures = append(figures, figure{d.Label(p) + ", current", p.Before, show.Seconds, false, true}, figure{d.Label(p) + ", tuned", p.After, show.Seconds, false, true})
 	}
 	for _, curve := range d.Curves {
 		if len(curve.Points) > 0 {
 			latency, bandwidth := extremes(curve)
 			name := curve.Fabric + ", " + count(curve.Rails, "rail")
-			figures = append(figures, figure{name + ", latency", latency, Seconds, false, false}, figure{name + ", bandwidth", bandwidth, Rate, true, false})
+			figures = append(figures, figure{name + ", latency", latency, show.Seconds, false, false}, figure{name + ", bandwidth", bandwidth, show.Rate, true, false})
 		}
 	}
 	return slices.DeleteFunc(figures, func(f figure) bool { return f.value == 0 })
@@ -195,5 +210,5 @@ type ComparisonRecord struct {
 
 // Record returns the comparison for JSON.
 func (c Comparison) Record() ComparisonRecord {
-	return ComparisonRecord{JSONFormat, c.A.Record(), c.B.Record(), c.Measures(), c.Differences(), c.caveats()}
+	return ComparisonRecord{show.JSONFormat, c.A.Record(), c.B.Record(), c.Measures(), c.Differences(), c.caveats()}
 }

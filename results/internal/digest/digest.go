@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"autotune/internal/hostlist"
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
@@ -58,7 +59,7 @@ func (d Digest) Exports() []study.Variable {
 // Subject says what was tuned.
 func (d Digest) Subject() string {
 	if argv := d.Request.Command.Argv; len(argv) > 0 {
-		return CommandLine(argv...)
+		return show.Command(argv...)
 	}
 	return strings.Join(d.Request.Workloads, ", ")
 }

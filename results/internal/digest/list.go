@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"autotune/internal/show"
 	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
@@ -61,7 +62,7 @@ type ListRecord struct {
 
 // NewListRecord describes the studies in dir.
 func NewListRecord(dir string, entries []store.Entry) ListRecord {
-	record := ListRecord{JSONFormat, []Brief{}, []Unreadable{}}
+	record := ListRecord{show.JSONFormat, []Brief{}, []Unreadable{}}
 	for _, entry := range entries {
 		if entry.Err != nil {
 			record.Unreadable = append(record.Unreadable, Unreadable{entry.Name, entry.Err.Error()})

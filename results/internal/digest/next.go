@@ -1,47 +1,26 @@
 package digest
 
 import (
-	"cmp"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
 
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
-
-// CommandLine spells a command as it is typed into bash.
-func CommandLine(argv ...string) string {
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		words[i] = word
-		if plainWord.MatchString(word) {
-			continue
-		}
-		// Only a NUL, which no argument can hold, has no spelling.
-		quoted, _ := syntax.Quote(word, syntax.LangBash)
-		words[i] = cmp.Or(quoted, strconv.Quote(word))
-	}
-	return strings.Join(words, " ")
-}
-
 // Command spells a subcommand that acts on this study.
 func (d Digest) Command(subcommand string, options ...string) string {
 	if store.CheckName(d.Name) != nil {
 		// A folder that was renamed by hand can be named only by its path.
-		return CommandLine(append([]string{"autotune", subcommand, d.Path("")}, options...)...)
+		return show.Command(append([]string{"autotune", subcommand, d.Path("")}, options...)...)
 	}
 	argv := append([]string{"autotune", subcommand, d.Name}, options...)
 	if filepath.Clean(d.Dir) != store.DefaultDir {
 		argv = append(argv, "--dir", d.Dir)
 	}
-	return CommandLine(argv...)
+	return show.Command(argv...)
 }
 
 // RealCommand is what does on a cluster what a lab study did.
@@ -63,7 +42,7 @@ func (d Digest) RealCommand() string {
 	if len(command.Argv) > 0 {
 		argv = append(append(argv, "--"), command.Argv...)
 	}
-	return CommandLine(argv...)
+	return show.Command(argv...)
 }
 
 // Next gives the commands to type now.
@@ -85,7 +64,7 @@ func (d Digest) Next() doc.Section {
 		add("Write files that keep the node settings", d.Command("setup", "--format", "systemd", "--output", "node-setup"))
 	}
 	if len(d.Exports()) > 0 {
-		add("Use the settings in a job script, before the line that starts the program", CommandLine("source", d.Path(store.EnvFile)))
+		add("Use the settings in a job script, before the line that starts the program", show.Command("source", d.Path(store.EnvFile)))
 	}
 	if len(section.Steps) == 0 {
 		add("Change nothing. The report shows what was tried", d.Command("report"))

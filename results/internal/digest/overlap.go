@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
@@ -63,7 +64,7 @@ func overlapRow(label string, knob space.Name, trials []study.Trial) []string {
 			latencies = append(latencies, latency)
 		}
 	}
-	return []string{label, fmt.Sprintf("%.2f", Median(degrees)), orMissing(Median(latencies), Seconds), strconv.Itoa(len(nearest)), others}
+	return []string{label, fmt.Sprintf("%.2f", Median(degrees)), orMissing(Median(latencies), show.Seconds), strconv.Itoa(len(nearest)), others}
 }
 
 // nearestToBaseline returns the runs of the one configuration that changes the least beside knob, and those changes.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 )
@@ -131,9 +132,9 @@ func (d Digest) Reading(cost float64) float64 {
 // Spell gives a reading its unit.
 func (d Digest) Spell(reading float64) string {
 	if d.Objective == study.Metric {
-		return Figure(reading)
+		return show.Figure(reading)
 	}
-	return Seconds(reading)
+	return show.Seconds(reading)
 }
 
 // Quantity names what a reading is.
@@ -160,7 +161,7 @@ func (d Digest) Phases() doc.Section {
 	section := doc.Section{Title: "Phases", Table: doc.NewTable(doc.Words("phase"), doc.Figures("before"), doc.Figures("after"), doc.Figures("speed-up"))}
 	var composed []string
 	for _, p := range withTotals(d.PhaseTimes()) {
-		section.Table.Add(d.Label(p), orMissing(p.Before, Seconds), orMissing(p.After, Seconds), ratio(p.Before, p.After))
+		section.Table.Add(d.Label(p), orMissing(p.Before, show.Seconds), orMissing(p.After, show.Seconds), ratio(p.Before, p.After))
 		if p.Composed {
 			composed = append(composed, d.Label(p))
 		}

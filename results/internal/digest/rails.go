@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 )
@@ -18,7 +19,7 @@ func (d Digest) Rails() doc.Section {
 	for _, curve := range d.Curves {
 		if len(curve.Points) > 0 {
 			latency, bandwidth := extremes(curve)
-			section.Table.Add(curve.Fabric, strconv.Itoa(curve.Rails), orMissing(latency, Seconds), orMissing(bandwidth, Rate), orMissing(curve.Limit, Rate))
+			section.Table.Add(curve.Fabric, strconv.Itoa(curve.Rails), orMissing(latency, show.Seconds), orMissing(bandwidth, show.Rate), orMissing(curve.Limit, show.Rate))
 		}
 	}
 	if !slices.ContainsFunc(d.Curves, func(c study.Curve) bool { return c.Limit > 0 }) {

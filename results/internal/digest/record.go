@@ -1,21 +1,14 @@
 package digest
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
-	"regexp"
-	"strings"
 	"time"
 
+	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
-
-// JSONFormat rises when a key of our JSON output goes or changes its meaning.
-const JSONFormat = 1
 
 // Brief is what `list --json` says of a study, and the start of every other JSON output.
 type Brief struct {
@@ -57,7 +50,7 @@ type Record struct {
 // Brief fills every key, even for a study that has no conclusion yet.
 func (d Digest) Brief() Brief {
 	b := Brief{
-		Format: JSONFormat, Study: d.Name, Created: d.Created, Verdict: d.Verdict(), Complete: d.Conclusion.Complete,
+		Format: show.JSONFormat, Study: d.Name, Created: d.Created, Verdict: d.Verdict(), Complete: d.Conclusion.Complete,
 		Trials: len(d.Trials), Objective: d.Objective, Engine: d.Engine,
 		Workloads: d.Request.Workloads, Command: d.Request.Command.Argv,
 		Hosts: List(d.Site.Hosts), PPN: d.Site.PPN, MPI: d.Site.MPI, Lab: d.Site.Lab,
@@ -97,21 +90,3 @@ func (d Digest) Caveats() []string {
 
 // List makes JSON spell a nil slice as [], not null.
 func List[T any](items []T) []T { return append([]T{}, items...) }
-
-// rawControl matches the control characters that encoding/json leaves as they are.
-var rawControl = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-
-// WriteJSON writes a value, indented, and safe to show on a terminal.
-func WriteJSON[T any](w io.Writer, value T) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, rawControl.ReplaceAllStringFunc(text.String(), func(control string) string {
-		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
-	}))
-	return err
-}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/doc"
 )
@@ -64,5 +65,5 @@ func (d Digest) Search() doc.Section {
 		}
 	}
 	return doc.Section{Title: "The search", Text: []string{fmt.Sprintf("%s took %s: %s. The verdict rests on the confirmation runs alone, since the best run of a search is partly luck.",
-		count(len(d.Trials), "trial"), Seconds(seconds), strings.Join(parts, ", "))}}
+		count(len(d.Trials), "trial"), show.Seconds(seconds), strings.Join(parts, ", "))}}
 }

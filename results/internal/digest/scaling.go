@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"autotune/internal/show"
 	"autotune/results/internal/doc"
 )
 
@@ -46,7 +47,7 @@ func (d Digest) Scaling() doc.Section {
 	}
 	for _, scale := range scales {
 		for _, p := range withTotals(scale.Phases) {
-			section.Table.Add(strconv.Itoa(scale.Nodes), d.Label(p), orMissing(p.Before, Seconds), orMissing(p.After, Seconds), ratio(p.Before, p.After))
+			section.Table.Add(strconv.Itoa(scale.Nodes), d.Label(p), orMissing(p.Before, show.Seconds), orMissing(p.After, show.Seconds), ratio(p.Before, p.After))
 		}
 		if before, after := scale.Total(); before > 0 && after > before*remarkable {
 			section.Text = append(section.Text, fmt.Sprintf("Warning: on %s the tuned settings lose, taking %s as long as the current ones.", count(scale.Nodes, "node"), times(after/before)))
@@ -71,5 +72,5 @@ func (d Digest) worstScaling(few, many Scale) string {
 		return fmt.Sprintf("No phase slows down from %d to %d nodes.", few.Nodes, many.Nodes)
 	}
 	return fmt.Sprintf("The phase that stops scaling is %s: it grows from %s on %s to %s on %d (%s), which adds more time than any other.",
-		d.Label(to), Seconds(from.Before), count(few.Nodes, "node"), Seconds(to.Before), many.Nodes, times(to.Before/from.Before))
+		d.Label(to), show.Seconds(from.Before), count(few.Nodes, "node"), show.Seconds(to.Before), many.Nodes, times(to.Before/from.Before))
 }

@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
+	"autotune/internal/show"
 	"autotune/results/internal/doc"
 )
 
@@ -23,22 +25,14 @@ func known(facts ...Fact) []Fact {
 
 // byNode gives what the nodes have in common or, where they differ, each answer with its nodes.
 func (d Digest) byNode(answer func(inventory.Node) string) string {
-	var answers []string
-	hosts := map[string][]string{}
-	for _, node := range d.Site.Inventory.Nodes {
-		a := answer(node)
-		if hosts[a] == nil {
-			answers = append(answers, a)
-		}
-		hosts[a] = append(hosts[a], node.Host)
+	nodes := d.Site.Inventory.Nodes
+	groups := hostlist.GroupBy(d.Site.Inventory.Hosts(), func(i int) string { return cmp.Or(answer(nodes[i]), "none") })
+	if len(groups) == 1 {
+		return answer(nodes[0])
 	}
-	if len(answers) > 1 {
-		for i, a := range answers {
-			if a == "" {
-				answers[i] = "none"
-			}
-			answers[i] += " on " + hostlist.Fold(hosts[a])
-		}
+	var answers []string
+	for _, group := range groups {
+		answers = append(answers, group.Answer+" on "+hostlist.Fold(group.Hosts))
 	}
 	return strings.Join(answers, "; ")
 }
@@ -55,7 +49,7 @@ func (d Digest) networks() (facts []Fact) {
 	for _, network := range d.Site.Inventory.Networks {
 		parts := []string{string(network.Kind)}
 		if network.Limit > 0 {
-			parts = append(parts, "limit "+Rate(network.Limit))
+			parts = append(parts, "limit "+show.Rate(network.Limit))
 		}
 		if link := d.byNode(func(n inventory.Node) string { return linkOf(n, network) }); link != "" {
 			parts = append(parts, link)
@@ -93,7 +87,7 @@ func (d Digest) Facts() []Fact {
 			{"ranks per node", ppn},
 			{"runner", d.Site.Runner},
 			{"MPI", LibraryName(d.Site.MPI)},
-			{"launcher", CommandLine(d.Site.MPI.Launcher...)},
+			{"launcher", show.Command(d.Site.MPI.Launcher...)},
 		},
 		d.Hardware(), d.networks(),
 		[]Fact{{"scope", d.Request.Scope}, {"held by --set", strings.Join(d.held(), ", ")}, {"autotune", d.Site.Version}},

@@ -2,11 +2,7 @@
 // Every string that it is given may come from a user or a program, and stays text.
 package doc
 
-import (
-	"strconv"
-	"strings"
-	"unicode"
-)
+import "strings"
 
 // Tone says how a section's title is to be taken.
 type Tone string
@@ -79,30 +75,4 @@ func (t Table) names() []string {
 		names[i] = column.Name
 	}
 	return names
-}
-
-// Line returns text that is safe on one line of a terminal or comment: line breaks and tabs become
-// spaces, and other control characters, those that reorder text included, are spelt as escapes.
-func Line(text string) string {
-	var line strings.Builder
-	for _, r := range text {
-		switch {
-		case unicode.IsSpace(r):
-			line.WriteByte(' ')
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
-			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		default:
-			line.WriteRune(r)
-		}
-	}
-	return line.String()
-}
-
-// Lines is Line for text whose line breaks are kept.
-func Lines(text string) []string {
-	lines := strings.Split(strings.TrimRight(text, "\r\n"), "\n")
-	for i, line := range lines {
-		lines[i] = Line(line)
-	}
-	return lines
 }

@@ -5,6 +5,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"autotune/internal/show"
 )
 
 // markup matches what could begin emphasis, code, a link, a tag, an entity, a formula or a new cell, and a list or
@@ -14,7 +16,7 @@ var markup = regexp.MustCompile("[\\\\`*\\[\\]<>|&~$@]|\\b_+|_+\\b|^ *[-+#=]|^ *
 var punctuation = regexp.MustCompile(`[[:punct:]]`)
 
 func escape(text string) string {
-	return markup.ReplaceAllStringFunc(strings.TrimSpace(Line(text)), func(match string) string {
+	return markup.ReplaceAllStringFunc(strings.TrimSpace(show.Line(text)), func(match string) string {
 		return punctuation.ReplaceAllString(match, `\$0`)
 	})
 }
@@ -36,7 +38,7 @@ func WriteMarkdown(w io.Writer, sections ...Section) error {
 		}
 		for _, step := range section.Steps {
 			// Nothing can end an indented block from within its line, as it could a fence.
-			blocks = append(blocks, escape(step.Why)+":", "    "+Line(step.Command))
+			blocks = append(blocks, escape(step.Why)+":", "    "+show.Line(step.Command))
 		}
 	}
 	_, err := fmt.Fprintln(w, strings.Join(blocks, "\n\n"))

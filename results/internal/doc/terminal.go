@@ -9,6 +9,8 @@ import (
 
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
+
+	"autotune/internal/show"
 )
 
 // Screen describes where text is shown.
@@ -76,7 +78,7 @@ func (s Screen) section(section Section) (lines []string) {
 	for _, step := range section.Steps {
 		lines = append(lines, s.prose(indent, step.Why+":")...)
 		// A command is never broken, so that it can be copied.
-		lines = append(lines, indent+gap+s.styled(bold, Line(step.Command)))
+		lines = append(lines, indent+gap+s.styled(bold, show.Line(step.Command)))
 	}
 	return lines
 }
@@ -93,7 +95,7 @@ func (s Screen) prose(indent, text string) []string {
 	if width != math.MaxInt {
 		width = min(width, widestProse)
 	}
-	lines := Wrap(Line(text), width-len(indent))
+	lines := Wrap(show.Line(text), width-len(indent))
 	for i := range lines {
 		lines[i] = indent + lines[i]
 	}
@@ -129,7 +131,7 @@ func (s Screen) fit(indent int, columns []Column, rows [][]string) (widths []int
 	total := indent - len(gap)
 	for i := range columns {
 		for _, row := range rows {
-			widths[i] = max(widths[i], cells.StringWidth(Line(row[i])))
+			widths[i] = max(widths[i], cells.StringWidth(show.Line(row[i])))
 		}
 		total += widths[i] + len(gap)
 	}
@@ -151,7 +153,7 @@ func (s Screen) fit(indent int, columns []Column, rows [][]string) (widths []int
 func aligned(columns []Column, widths []int, row []string) (lines []string) {
 	wrapped, height := make([][]string, len(row)), 1
 	for i, cell := range row {
-		wrapped[i] = Wrap(Line(cell), widths[i])
+		wrapped[i] = Wrap(show.Line(cell), widths[i])
 		height = max(height, len(wrapped[i]))
 	}
 	for n := range height {

@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"autotune/internal/show"
 	"autotune/test/seeded"
 )
 
@@ -27,7 +28,7 @@ func TestTextFitsAnyTerminalAndNoneIsLost(t *testing.T) {
 			}
 		}
 		for _, letter := range []string{"x", "界"} {
-			if got, want := strings.Count(out.String(), letter), strings.Count(Line(strings.Join(texts, "")), letter); got != want {
+			if got, want := strings.Count(out.String(), letter), strings.Count(show.Line(strings.Join(texts, "")), letter); got != want {
 				t.Fatalf("%d of %d %s are shown:\n%s", got, want, letter, &out)
 			}
 		}

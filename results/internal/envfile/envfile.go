@@ -4,10 +4,12 @@ package envfile
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/results/internal/digest"
@@ -41,8 +43,6 @@ func Formats() []string {
 	return names
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // Write writes the whole file or, on an error, nothing.
 func Write(w io.Writer, d digest.Digest, name string) error {
 	i := slices.Index(Formats(), strings.ToLower(name))
@@ -50,7 +50,7 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 		return usage.Errorf("unknown env format %q; %s", name, usage.Suggest(name, Formats()))
 	}
 	for _, v := range d.Exports() {
-		if !variableName.MatchString(v.Name) || strings.Contains(v.Value, "\x00") {
+		if !syntax.ValidName(v.Name) || strings.Contains(v.Value, "\x00") {
 			return fmt.Errorf("study %s sets %q to %q, which no environment can hold", d.Name, v.Name, v.Value)
 		}
 	}
@@ -61,7 +61,7 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 	text := f.text.String()
 	// A file needs each value byte for byte, whereas a terminal would obey its control characters.
 	if doc.ScreenOf(w).Terminal {
-		text = strings.Join(doc.Lines(text), "\n") + "\n"
+		text = show.Text(text)
 	}
 	_, err := io.WriteString(w, text)
 	return err
@@ -81,7 +81,7 @@ type file struct {
 func (f *file) line(format string, args ...any) { fmt.Fprintf(&f.text, format+"\n", args...) }
 
 func (f *file) comment(text string) {
-	text = strings.TrimSpace(doc.Line(text))
+	text = strings.TrimSpace(show.Line(text))
 	// In Tcl and csh a final backslash would swallow the next line.
 	if strings.HasSuffix(text, `\`) {
 		text += "."
@@ -166,5 +166,5 @@ func writeJSON(f *file) error {
 			out.Env[v.Name] = v.Value
 		}
 	}
-	return digest.WriteJSON(&f.text, out)
+	return show.JSON(&f.text, out)
 }

@@ -1,7 +1,6 @@
 package envfile
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -71,17 +70,7 @@ func (f *file) devices() (devices [][]string) {
 
 func aliases(networks []inventory.Network, device string) []string {
 	for _, network := range networks {
-		var names []string
-		for _, end := range network.Ends {
-			name := end.Interface
-			if network.Kind == inventory.RDMA {
-				name = fmt.Sprintf("%s:%d", end.Adapter, cmp.Or(end.Port, 1))
-			}
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-		if slices.Contains(names, device) {
+		if names := network.Devices(); slices.Contains(names, device) {
 			return names
 		}
 	}

@@ -4,10 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 )
 
 const (
@@ -26,7 +26,7 @@ func writeMCA(f *file) error {
 		parameter := strings.HasPrefix(v.Name, mcaPrefix)
 		switch {
 		case v.Remove:
-		case v.Value != strings.TrimSpace(doc.Line(v.Value)), !parameter && strings.Contains(v.Value, ";"):
+		case v.Value != strings.TrimSpace(show.Line(v.Value)), !parameter && strings.Contains(v.Value, ";"):
 			return cannotHold("an mca file", v)
 		case v.Name == mcaPrefix+envList:
 			forwarded = strings.Split(v.Value, ";")

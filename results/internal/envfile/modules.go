@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // quoteWith puts text in double quotes. It escapes the special characters with a
@@ -31,7 +31,7 @@ func tclQuote(text string) string { return quoteWith(`\"$[]{}`, `\%03o`, text) }
 func luaQuote(text string) string { return quoteWith(`\"`, `\%03d`, text) }
 
 func (f *file) whatis() string {
-	return doc.Line(fmt.Sprintf("autotune study %s. %s", f.Name, f.Headline()))
+	return show.Line(fmt.Sprintf("autotune study %s. %s", f.Name, f.Headline()))
 }
 
 // A module system passes each value on to a shell, and does not quote them all. Environment Modules lets

@@ -15,8 +15,8 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
+	"autotune/internal/show"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 )
 
 // A chart is drawn as wide as a phone, so that its text can be read there, and grows from that.
@@ -162,7 +162,7 @@ func counted(axis *plot.Axis) {
 	})
 }
 
-func label(text string, most int) string { return digest.Clip(doc.Line(text), most) }
+func label(text string, most int) string { return digest.Clip(show.Line(text), most) }
 
 // The page's style sheet sizes the chart and sets its font, which also keeps the file small.
 var svgPreamble = regexp.MustCompile(`(?s)^.*?<svg[^>]*(viewBox="[^"]*")[^>]*>`)

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"autotune/internal/hostlist"
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 )
 
 var (
@@ -25,7 +25,7 @@ func inert(cell string) string {
 	if negativeNumber.MatchString(cell) {
 		return cell
 	}
-	return formulaStart.ReplaceAllString(doc.Line(cell), "$1'$2")
+	return formulaStart.ReplaceAllString(show.Line(cell), "$1'$2")
 }
 
 func number(x float64) string {

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/digest"
 )
@@ -42,7 +43,7 @@ func phaseChart(d digest.Digest) *chart {
 	c.height = vg.Length(margins + rowHeight*max(2, len(phases)))
 	c.Y.Min, c.Y.Max, c.Y.Tick.Marker = -0.5, float64(len(phases))-0.5, names
 	c.X.Min = 0
-	scale(&c.X, digest.Seconds)
+	scale(&c.X, show.Seconds)
 	return c
 }
 
@@ -56,13 +57,13 @@ func curveCharts(d digest.Digest) []*chart {
 		bandwidth.curve(name, ink, rates)
 		if curve.Limit > 0 && len(rates) > 0 {
 			ends := plotter.XYs{{X: rates[0].X, Y: curve.Limit}, {X: rates[len(rates)-1].X, Y: curve.Limit}}
-			bandwidth.line("its limit, "+digest.Rate(curve.Limit), "dash", ink, ends)
+			bandwidth.line("its limit, "+show.Rate(curve.Limit), "dash", ink, ends)
 		}
 	}
-	scale(&latency.Y, digest.Seconds)
+	scale(&latency.Y, show.Seconds)
 	// A linear scale shows how near the limit a curve comes.
 	bandwidth.Y.Min = 0
-	scale(&bandwidth.Y, digest.Rate)
+	scale(&bandwidth.Y, show.Rate)
 	charts := []*chart{latency, bandwidth}
 	for _, c := range charts {
 		if c.series > 0 {
@@ -86,7 +87,7 @@ func sizeAxis(axis *plot.Axis) {
 	axis.Min, axis.Max, axis.Scale = axis.Min/1.5, axis.Max*1.5, plot.LogScale{}
 	for size := 1; size <= 1<<40; size *= 16 {
 		if axis.Min <= float64(size) && float64(size) <= axis.Max {
-			ticks = append(ticks, plot.Tick{Value: float64(size), Label: digest.Size(size)})
+			ticks = append(ticks, plot.Tick{Value: float64(size), Label: show.Size(size)})
 		}
 	}
 	axis.Tick.Marker = ticks
@@ -127,7 +128,7 @@ func scalingCharts(d digest.Digest) []*chart {
 	charts := []*chart{step, phases}
 	for _, c := range charts {
 		c.X.Min, c.X.Max, c.X.Scale, c.X.Tick.Marker = c.X.Min/1.15, c.X.Max*1.15, plot.LogScale{}, ticks
-		scale(&c.Y, digest.Seconds)
+		scale(&c.Y, show.Seconds)
 	}
 	return charts
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"autotune/internal/inventory"
+	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/internal/usage"
@@ -49,7 +50,7 @@ type detail struct {
 	Summary, Text string
 }
 
-func verbatim(text string) string { return strings.Join(doc.Lines(text), "\n") }
+func verbatim(text string) string { return strings.TrimRight(show.Text(text), " \n") }
 
 const mostCauses = 40
 
@@ -77,7 +78,7 @@ func topics(d digest.Digest) []topic {
 func jobSettings(d digest.Digest) []detail {
 	var lines []string
 	for _, v := range d.Exports() {
-		line := "export " + v.Name + "=" + digest.CommandLine(v.Value)
+		line := "export " + v.Name + "=" + show.Command(v.Value)
 		if v.Remove {
 			line = "unset " + v.Name
 		}
@@ -127,7 +128,7 @@ func writeHTML(w io.Writer, d digest.Digest) error {
 			page.Topics = append(page.Topics, t)
 		}
 	}
-	layout, err := template.New("page").Funcs(template.FuncMap{"line": doc.Line}).Parse(pageText)
+	layout, err := template.New("page").Funcs(template.FuncMap{"line": show.Line}).Parse(pageText)
 	if err != nil {
 		return err
 	}
@@ -166,5 +167,5 @@ func writeJSON(w io.Writer, d digest.Digest) error {
 	if d.Verdict() == study.Improved {
 		out.NodeSettings = digest.List(d.NodeSettings)
 	}
-	return digest.WriteJSON(w, out)
+	return show.JSON(w, out)
 }
