@@ -80,7 +80,7 @@ func wantTraffic(t *testing.T, file string, want map[string]float64) {
 	}
 }
 
-var mixed = map[string]float64{"exchange 4000": 20, "exchange 20000": 20, "allreduce 16": 40, "alltoall 320": 40, "pingpong 800": 40}
+var mixed = map[string]float64{"shift 4000": 40, "shift 20000": 40, "allreduce 16": 40, "alltoall 320": 40, "pingpong 800": 40}
 
 // Each node has a /var/tmp of its own, so the shim and the records must travel.
 func TestRemoteRanks(t *testing.T) {

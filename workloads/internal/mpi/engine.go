@@ -66,7 +66,7 @@ func Prepare(ctx context.Context, o Options) error {
 	}
 	for _, mpi := range found {
 		if _, err := Build(ctx, mpi, o.Compiler); err != nil {
-			if fallback, _ := benchmarkOf(mpi, nil, assumedRate); fallback == nil || o.Compiler != "" {
+			if fallback, _ := benchmarkOf(mpi, nil); fallback == nil || o.Compiler != "" {
 				return err
 			}
 		}

@@ -34,7 +34,7 @@ func everyPattern() []step.Phase {
 	overlap.Compute = 200 * time.Microsecond
 	return []step.Phase{
 		phase(step.PingPong, 1, 5000), phase(step.Exchange, 300<<10), phase(step.Stream, 5000), phase(step.Allreduce, 4096),
-		phase(step.Broadcast, 2, 5000), phase(step.Gather, 5000), phase(step.AllToAll, 5000), overlap,
+		phase(step.Broadcast, 2, 5000), phase(step.Gather, 5000), phase(step.AllToAll, 5000), phase(step.Shift, 5000), overlap,
 	}
 }
 

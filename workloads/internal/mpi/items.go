@@ -79,6 +79,7 @@ func (l layout) crossing(it item) int64 {
 	messages := map[step.Pattern]int{
 		step.PingPong:  l.nodes / 2 * 2 * l.ppn,
 		step.Exchange:  2 * l.ranks(),
+		step.Shift:     l.ranks(),
 		step.Overlap:   2 * l.ranks(),
 		step.Stream:    l.nodes / 2 * l.ppn,
 		step.Allreduce: l.nodes,

@@ -21,10 +21,7 @@ import (
 	"autotune/workloads/internal/step"
 )
 
-const (
-	probeDeadline = 30 * time.Second
-	finalizeGrace = 4 * time.Second
-)
+const finalizeGrace = 4 * time.Second
 
 // library runs trials with one MPI library.
 type library struct {
@@ -93,55 +90,12 @@ func (l *library) chooseDriver(ctx context.Context, compiler string) error {
 		l.driver = stepProgram(path)
 		return err
 	}
-	var rate float64
-	for _, network := range l.inv.Networks {
-		rate = max(rate, network.Measured)
-	}
 	var name string
-	if l.driver, name = benchmarkOf(l.MPI, l.cluster, cmp.Or(rate, assumedRate)); l.driver == nil || compiler != "" {
+	if l.driver, name = benchmarkOf(l.MPI, l.cluster); l.driver == nil || compiler != "" {
 		return err
 	}
 	l.notes = append(l.notes, fmt.Sprintf("No compiler for %s works here, so the workload runs through %s: payloads are not checked, and overlap is not measured.", l.MPI, name))
 	return nil
-}
-
-// probe tries each transport on two nodes, and withdraws those that fail. It is an error if nothing runs.
-func (l *library) probe(ctx context.Context) error {
-	place := l.place
-	if len(place.Hosts) > 1 {
-		place.Hosts, place.PPN = place.Hosts[:2], 1
-	}
-	probes := l.knobs.Probes()
-	var failures []error
-	try := func(config space.Config) (*study.Fault, error) {
-		_, _, err := l.measure(ctx, place, step.Run{
-			Phases: []step.Phase{{Pattern: step.Exchange, Sizes: []int{8}, Count: 1}},
-			Config: config, Window: time.Millisecond, Deadline: probeDeadline,
-		})
-		if fault, ok := errors.AsType[*study.Fault](err); ok {
-			failures = append(failures, fault)
-			return fault, nil
-		}
-		return nil, err
-	}
-	for _, config := range probes {
-		fault, err := try(config)
-		if err != nil {
-			return err
-		}
-		if fault != nil {
-			l.knobs.Withdraw(config, strings.Join(strings.Fields(fault.Cause), " "))
-		}
-	}
-	if len(failures) < len(probes) {
-		return nil
-	}
-	fault, err := try(nil)
-	if fault != nil {
-		return fmt.Errorf("%s cannot run a job on these nodes; check that `%s` works, or give --mpirun: %s",
-			l.MPI, strings.Join(l.Command(place, "hostname"), " "), fault.Cause)
-	}
-	return err
 }
 
 func layoutOf(p knobs.MPIPlacement) layout {
@@ -186,12 +140,23 @@ func (l *library) measure(ctx context.Context, place knobs.MPIPlacement, r step.
 	defer cancel()
 	timings, err := l.driver.measure(limited, func(ctx context.Context, program ...string) (string, error) {
 		return l.launch(ctx, trial, l.Command(place, program...))
-	}, layoutOf(place), newPlan(r.Phases), r.Window)
+	}, layoutOf(place), newPlan(r.Phases), allowance{r.Window, l.rate(r.Config)})
 	if err != nil {
 		return nil, "", err
 	}
 	reported, err := trial.Proof()
 	return timings, reported, err
+}
+
+// rate is what a raw transfer reached on the first of a configuration's rails, or else on the fastest network.
+func (l *library) rate(config space.Config) (rate float64) {
+	if rails := l.knobs.Rails(config); len(rails) > 0 {
+		return cmp.Or(rails[0].Measured, assumedRate)
+	}
+	for _, network := range l.inv.Networks {
+		rate = max(rate, network.Measured)
+	}
+	return cmp.Or(rate, assumedRate)
 }
 
 var errFinalizeHangs = errors.New("the job hangs in MPI_Finalize")

@@ -16,7 +16,7 @@ const bulk = 256 << 10
 func compareWithLinks(rails []inventory.Network, l layout, timings map[item]timing) (string, error) {
 	var reached, rated, raw float64
 	for it, t := range timings {
-		inTurn := map[step.Pattern]int{step.PingPong: 2, step.Exchange: 2, step.Stream: 1}[it.pattern]
+		inTurn := map[step.Pattern]int{step.PingPong: 2, step.Exchange: 2, step.Shift: 1, step.Stream: 1}[it.pattern]
 		if it.size >= bulk && !t.composed {
 			reached = max(reached, float64(inTurn*l.ppn*it.size)/t.seconds)
 		}
@@ -34,7 +34,8 @@ func compareWithLinks(rails []inventory.Network, l layout, timings map[item]timi
 	if rated > 0 {
 		text += fmt.Sprintf(", %.0f%% of the rated speed", 100*reached/rated)
 	}
-	if raw > 0 {
+	// A raw transfer that MPI beats by far met a busy moment.
+	if reached < 1.1*raw {
 		text += fmt.Sprintf(", %.0f%% of a raw transfer", 100*reached/raw)
 	}
 	return text, nil

@@ -13,16 +13,22 @@ import (
 // launch runs a program on all the ranks of a trial, and returns its standard output.
 type launch func(ctx context.Context, program ...string) (string, error)
 
+// allowance is how long to measure for, with the bytes per second to expect meanwhile.
+type allowance struct {
+	window time.Duration
+	rate   float64
+}
+
 // driver times items with some MPI program.
 type driver interface {
-	measure(ctx context.Context, run launch, l layout, p plan, window time.Duration) (map[item]timing, error)
+	measure(ctx context.Context, run launch, l layout, p plan, a allowance) (map[item]timing, error)
 }
 
 // stepProgram is the path of autotune's own program, on every node.
 type stepProgram string
 
-func (s stepProgram) measure(ctx context.Context, run launch, l layout, p plan, window time.Duration) (map[item]timing, error) {
-	argv := []string{string(s), strconv.Itoa(l.nodes), strconv.Itoa(l.ppn), strconv.FormatInt(window.Microseconds(), 10)}
+func (s stepProgram) measure(ctx context.Context, run launch, l layout, p plan, a allowance) (map[item]timing, error) {
+	argv := []string{string(s), strconv.Itoa(l.nodes), strconv.Itoa(l.ppn), strconv.FormatInt(a.window.Microseconds(), 10)}
 	for _, it := range p.items {
 		argv = append(argv, fmt.Sprintf("%s:%d:%d:%d", it.pattern, it.size, p.counts[it], it.compute.Nanoseconds()))
 	}

@@ -34,7 +34,7 @@ func TestPatternsAreRecognised(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		nodes, ppn := 2*rapid.IntRange(2, 5).Draw(t, "pairs"), rapid.IntRange(1, 4).Draw(t, "ppn")
 		size, count := rapid.IntRange(1, 1<<30).Draw(t, "size"), rapid.IntRange(1, 1e7).Draw(t, "count")
-		pattern := rapid.SampledFrom([]step.Pattern{step.PingPong, step.Exchange, step.Stream, step.Gather}).Draw(t, "pattern")
+		pattern := rapid.SampledFrom([]step.Pattern{step.PingPong, step.Exchange, step.Shift, step.Stream, step.Gather}).Draw(t, "pattern")
 		inMPI := time.Duration(rapid.Int64Range(1e3, 1e13).Draw(t, "time"))
 		run, err := longestRun(ranksOf(nodes, ppn, inMPI, func(rank int) []flow {
 			flows := []flow{messages(rank/ppn*ppn, 1<<20, 1000)} // stays on the node
@@ -42,6 +42,11 @@ func TestPatternsAreRecognised(t *testing.T) {
 			switch {
 			case pattern == step.Exchange:
 				return append(flows, messages(next, size, count), messages(previous, size, count))
+			case pattern == step.Shift: // one way round the ring, and then the other
+				forth, back := messages(next, size, count), messages(previous, size, count)
+				forth.Count, forth.Bytes, forth.Alone = forth.Count/2, forth.Bytes/2, forth.Count/2
+				back.tally, back.Alone = forth.tally, forth.Alone
+				return append(flows, forth, back)
 			case pattern == step.Gather:
 				return append(flows, messages(0, size, count))
 			case even:

@@ -52,6 +52,8 @@ type flow struct {
 	To int `json:"to"`
 	// Replies counts the blocking sends that answered a blocking receive from To.
 	Replies float64 `json:"replies"`
+	// Alone counts the messages that were the only one sent between two waits.
+	Alone float64 `json:"alone"`
 }
 
 type collective struct {

@@ -41,7 +41,7 @@ func TestFortranBindings(t *testing.T) {
 					t.Fatalf("%s: %d records, %v", binding, len(records), err)
 				}
 				for _, r := range records {
-					want := fmt.Sprint([]flow{{tally: tally{12, 40, 160000}, To: 1 - r.Rank}}, []collective{{tally{4, 40, 640}, step.Allreduce}})
+					want := fmt.Sprint([]flow{{tally: tally{12, 40, 160000}, To: 1 - r.Rank, Alone: 40}}, []collective{{tally{4, 40, 640}, step.Allreduce}})
 					if got := fmt.Sprint(r.Flows, r.Collectives); got != want || r.InMPI <= 0 || r.InMPI > r.Elapsed {
 						t.Errorf("%s: got %s in %v of %v, want %s", binding, got, r.InMPI, r.Elapsed, want)
 					}

@@ -47,7 +47,7 @@ func (r *Run) links() map[link]flow {
 				l.to = nodeOf[f.To]
 			}
 			if sum := links[l]; l.from != l.to {
-				links[l] = flow{tally: tally{f.Bucket, sum.Count + f.Count, sum.Bytes + f.Bytes}, Replies: sum.Replies + f.Replies}
+				links[l] = flow{tally: tally{f.Bucket, sum.Count + f.Count, sum.Bytes + f.Bytes}, Replies: sum.Replies + f.Replies, Alone: sum.Alone + f.Alone}
 			}
 		}
 	}
@@ -55,8 +55,9 @@ func (r *Run) links() map[link]flow {
 }
 
 // traffic sorts the messages into patterns. One that asks or answers in turn is half a pingpong. One that
-// has a like one going the other way is part of an exchange. The rest go one way: in a gather, if the
-// receiver hears so from most nodes, or else in a stream. Nodes work at once, so the busiest sets the count.
+// has a like one going the other way is part of an exchange, or a shift if it travels alone and so pays a whole
+// latency. The rest go one way: in a gather, if the receiver hears so from most nodes, or else in a stream.
+// Nodes work at once, so the busiest sets the count.
 func (r *Run) traffic() traffic {
 	nodes, ppn := r.layout()
 	links := r.links()
@@ -77,7 +78,9 @@ func (r *Run) traffic() traffic {
 			byNode[l.to].add(step.PingPong, f.tally, inTurn/2/float64(ppn))
 		}
 		byNode[l.from].add(step.PingPong, f.tally, inTurn/2/float64(ppn))
-		byNode[l.from].add(step.Exchange, f.tally, (f.Count-inTurn)*matched/2/float64(ppn))
+		alone := max(0, f.Alone-inTurn)
+		byNode[l.from].add(step.Shift, f.tally, alone*matched/float64(ppn))
+		byNode[l.from].add(step.Exchange, f.tally, (f.Count-inTurn-alone)*matched/2/float64(ppn))
 		if rest := (f.Count - inTurn) * (1 - matched); rest > 0 {
 			oneWay[l] = rest
 			senders[link{to: l.to, bucket: l.bucket}]++
@@ -92,7 +95,7 @@ func (r *Run) traffic() traffic {
 	}
 
 	all := traffic{}
-	for _, pattern := range []step.Pattern{step.PingPong, step.Exchange, step.Gather, step.Stream} {
+	for _, pattern := range []step.Pattern{step.PingPong, step.Exchange, step.Shift, step.Gather, step.Stream} {
 		busiest, most := traffic{}, 0.0
 		for _, own := range byNode {
 			if load := own.weight(pattern); load > most {
@@ -131,6 +134,7 @@ func payload(pattern step.Pattern, size float64, nodes, ppn int) float64 {
 	return size * map[step.Pattern]float64{
 		step.PingPong:  2 * float64(nodes/2) * p,
 		step.Exchange:  2 * n * p,
+		step.Shift:     n * p,
 		step.Stream:    float64(nodes/2) * p,
 		step.Allreduce: 2 * (n - 1),
 		step.Broadcast: n - 1,

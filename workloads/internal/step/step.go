@@ -12,6 +12,8 @@ const (
 	PingPong Pattern = "pingpong"
 	// Exchange sends a message to the peers on the next and the previous node of a ring, and receives one from each.
 	Exchange Pattern = "exchange"
+	// Shift is one direction of an exchange: a message to the next node, and one from the previous.
+	Shift Pattern = "shift"
 	// Stream sends a message from each even node to the next. Only the last of a series is acknowledged.
 	Stream Pattern = "stream"
 	// Allreduce sums 8-byte numbers over all ranks.

@@ -29,7 +29,7 @@ const (
 )
 
 var patterns = []step.Pattern{
-	step.PingPong, step.Exchange, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap,
+	step.PingPong, step.Exchange, step.Shift, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap,
 }
 
 // Parse reads a workload file's text. Errors name the path and the line.

@@ -43,7 +43,7 @@ func (l layout) peers(id int, phases []step.Phase) []int {
 			if peer, _, found := l.partner(id); found {
 				peers[peer] = true
 			}
-		case step.Exchange, step.Overlap:
+		case step.Exchange, step.Shift, step.Overlap:
 			for _, peer := range l.neighbours(id) {
 				peers[peer] = true
 			}

@@ -43,6 +43,10 @@ func (r *rank) operate(phase *step.Phase, size int) error {
 		return r.oneWay(true, size)
 	case step.Exchange:
 		r.postExchange(size)
+	case step.Shift:
+		ring := r.neighbours(r.id)
+		r.post(out, ring[0], size, nil)
+		r.post(in, ring[1], size, nil)
 	case step.Overlap:
 		r.postExchange(size)
 		if err := r.start(); err != nil {

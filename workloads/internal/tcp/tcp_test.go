@@ -23,7 +23,7 @@ import (
 )
 
 var allPatterns = []step.Pattern{
-	step.PingPong, step.Exchange, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap,
+	step.PingPong, step.Exchange, step.Shift, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap,
 }
 
 func phaseOf(pattern step.Pattern, sizes ...int) step.Phase {
@@ -109,7 +109,7 @@ func TestPatternsSendWhatTheyStandFor(t *testing.T) {
 	l := layout{3, 2}
 	// Bytes between nodes in one operation. The odd node sits out of pairs, and a stream's acknowledgement is a byte.
 	for pattern, want := range map[step.Pattern]int64{
-		step.PingPong: 2 * 2 * size, step.Stream: 2 * (size + 1), step.Exchange: 6 * 2 * size, step.Overlap: 6 * 2 * size,
+		step.PingPong: 2 * 2 * size, step.Stream: 2 * (size + 1), step.Exchange: 6 * 2 * size, step.Shift: 6 * size, step.Overlap: 6 * 2 * size,
 		step.Gather: 4 * size, step.AllToAll: 6 * 4 * size, step.Broadcast: 2 * size, step.Allreduce: 8 * size,
 	} {
 		phase := phaseOf(pattern, size)

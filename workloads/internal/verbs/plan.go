@@ -58,6 +58,8 @@ func (p plan) operation(pattern step.Pattern, size int) []term {
 		return p.message(latency, size, 2)
 	case step.Stream:
 		return p.message(oneWay, size, 1)
+	case step.Shift:
+		return append(p.message(twoWay, size, 1), start...)
 	case step.Allreduce, step.Broadcast:
 		// Recursive doubling and a binomial tree both take one message for each doubling of the nodes.
 		return p.message(latency, size, rounds)

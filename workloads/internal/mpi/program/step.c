@@ -16,9 +16,9 @@ enum { BATCHES = 10, MOST_IN_BATCH = 1 << 24 };
 /* The part of an item's time that is not kept. It ends slow start, lets the buffers grow,
  * and spends the burst that a traffic shaper allows an idle link. */
 static const double warm_up = 0.25;
-enum pattern { PINGPONG, EXCHANGE, STREAM, ALLREDUCE, BROADCAST, GATHER, ALLTOALL, OVERLAP, PATTERNS };
+enum pattern { PINGPONG, EXCHANGE, SHIFT, STREAM, ALLREDUCE, BROADCAST, GATHER, ALLTOALL, OVERLAP, PATTERNS };
 static const char *const names[PATTERNS] = {
-	"pingpong", "exchange", "stream", "allreduce", "broadcast", "gather", "alltoall", "overlap"};
+	"pingpong", "exchange", "shift", "stream", "allreduce", "broadcast", "gather", "alltoall", "overlap"};
 
 struct item {
 	enum pattern pattern;
@@ -70,6 +70,9 @@ static void lay_out(enum pattern pattern)
 		senders[received++] = neighbour(-1);
 		senders[received++] = neighbour(1);
 		sent = 2;
+		break;
+	case SHIFT:
+		senders[received++] = neighbour(-1);
 		break;
 	case BROADCAST:
 		if (rank != 0)
@@ -154,6 +157,9 @@ static void communicate(const struct item *item)
 		if (item->pattern == OVERLAP)
 			compute(item->compute);
 		MPI_Waitall(4, requests, statuses);
+		break;
+	case SHIFT:
+		MPI_Sendrecv(out, size, MPI_BYTE, neighbour(1), 0, in, size, MPI_BYTE, neighbour(-1), 0, all, statuses);
 		break;
 	case ALLREDUCE:
 		((double *)out)[0] = rank + (double)sequence;

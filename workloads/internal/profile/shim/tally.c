@@ -20,7 +20,7 @@ enum pattern { ALLREDUCE, BROADCAST, GATHER, ALLTOALL, PATTERNS };
 static const char *const pattern_names[] = {"allreduce", "broadcast", "gather", "alltoall"};
 
 struct tally { uint64_t count, bytes; };
-struct flow { int to, bucket; struct tally sent; uint64_t replies; };
+struct flow { int to, bucket; struct tally sent; uint64_t replies, alone; };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int recording, rank, ranks, ranks_key;
@@ -38,6 +38,10 @@ static uint64_t syncs, syncs_per_epoch = 1;
 
 /* The peer of a blocking send, or receive, that nothing has answered yet. */
 static int asked = NOBODY, asked_by = NOBODY;
+
+/* A round is the sends between two waits. */
+static uint64_t round_sends;
+static struct flow *last_flow;
 
 static int64_t nanoseconds(clockid_t clock) {
 	struct timespec t;
@@ -57,6 +61,11 @@ static void add(struct tally *t, uint64_t bytes) {
 
 static void forget_turns(void) { asked = asked_by = NOBODY; }
 
+static void end_round(void) {
+	if (round_sends == 1) last_flow->alone++;
+	round_sends = 0;
+}
+
 static void count_message(int to, uint64_t bytes, int blocking) {
 	if (to == NOBODY || to == rank) return;
 	int bucket = bucket_of(bytes);
@@ -72,6 +81,8 @@ static void count_message(int to, uint64_t bytes, int blocking) {
 	f->to = to;
 	f->bucket = bucket;
 	add(&f->sent, bytes);
+	round_sends++;
+	last_flow = f;
 	int reply = blocking && (asked_by == to || asked_by == UNKNOWN);
 	f->replies += reply;
 	forget_turns();
@@ -80,6 +91,7 @@ static void count_message(int to, uint64_t bytes, int blocking) {
 
 static void count_receive(int from) {
 	if (from == NOBODY) return;
+	end_round();
 	int answer = asked != NOBODY && (asked == from || from == UNKNOWN);
 	forget_turns();
 	if (!answer) asked_by = from;
@@ -120,8 +132,8 @@ static void print_record(FILE *f, const char *host, int64_t elapsed) {
 	const char *comma = "";
 	for (struct flow *w = flows; w < flows + FLOWS + BUCKETS; w++) {
 		if (!w->sent.count) continue;
-		fprintf(f, "%s{\"to\":%d,\"bucket\":%d,\"count\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"replies\":%" PRIu64 "}",
-			comma, w->to, w->bucket, w->sent.count, w->sent.bytes, w->replies);
+		fprintf(f, "%s{\"to\":%d,\"bucket\":%d,\"count\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"replies\":%" PRIu64 ",\"alone\":%" PRIu64 "}",
+			comma, w->to, w->bucket, w->sent.count, w->sent.bytes, w->replies, w->alone);
 		comma = ",";
 	}
 	fputs("],\"collectives\":[", f);

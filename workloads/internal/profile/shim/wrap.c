@@ -113,6 +113,7 @@ static void count_collective(MPI_Comm comm, enum pattern pattern, uint64_t bytes
 	int size = size_of(comm);
 	forget_turns();
 	if (size == 1) return;
+	end_round();
 	add(&collectives[pattern][bucket_of(bytes)], bytes);
 	if (size < ranks) partial_collectives++;
 	else if (holds_all && bytes) count_sync();
@@ -184,6 +185,7 @@ __attribute__((noinline)) static int intercept(call c, entry **next, const char 
 	ENTRIES(Name, name, note_##name)
 
 #define TIMED(Name, name) WRAP(Name, name, )
+#define WAIT(Name, name) WRAP(Name, name, end_round())
 #define UNMODELLED(Name, name) WRAP(Name, name, unmodelled++)
 #define SEND(Name, name, Iname, iname) \
 	WRAP(Name, name, sent(c, 5, 1)) WRAP(Iname, iname, sent(c, 5, 0)) WRAP(Name##_init, name##_init, prepared(c, peer_at(c, 5)))
@@ -202,8 +204,8 @@ SEND(Send, send, Isend, isend)
 SEND(Ssend, ssend, Issend, issend)
 SEND(Bsend, bsend, Ibsend, ibsend)
 SEND(Rsend, rsend, Irsend, irsend)
-WRAP(Sendrecv, sendrecv, sent(c, 10, 0))
-WRAP(Sendrecv_replace, sendrecv_replace, sent(c, 7, 0))
+WRAP(Sendrecv, sendrecv, sent(c, 10, 0); end_round())
+WRAP(Sendrecv_replace, sendrecv_replace, sent(c, 7, 0); end_round())
 WRAP(Recv, recv, count_receive(peer_at(c, 5)))
 WRAP(Irecv, irecv, forget_turns())
 WRAP(Recv_init, recv_init, prepared(c, NOBODY))
@@ -228,7 +230,7 @@ COLLECTIVE(Alltoallv, alltoallv, 8, ALLTOALL, 0, mean_block(c, 5, 7, comm))
 COLLECTIVE(Reduce_scatter, reduce_scatter, 5, ALLTOALL, 0, mean_block(c, 2, 3, comm))
 COLLECTIVE(Reduce_scatter_block, reduce_scatter_block, 5, ALLTOALL, 1, bytes_at(c, 2))
 
-TIMED(Wait, wait) TIMED(Waitall, waitall) TIMED(Waitany, waitany) TIMED(Waitsome, waitsome)
+WAIT(Wait, wait) WAIT(Waitall, waitall) WAIT(Waitany, waitany) WAIT(Waitsome, waitsome)
 TIMED(Test, test) TIMED(Testall, testall) TIMED(Testany, testany) TIMED(Testsome, testsome)
 TIMED(Probe, probe) TIMED(Iprobe, iprobe) TIMED(Mprobe, mprobe) TIMED(Improbe, improbe) TIMED(Mrecv, mrecv) TIMED(Imrecv, imrecv)
 TIMED(Comm_dup, comm_dup) TIMED(Comm_split, comm_split) TIMED(Comm_create, comm_create) TIMED(Cart_create, cart_create)
