@@ -12,10 +12,11 @@ import (
 
 const (
 	// The search ends early once the gain in log cost still on offer has stayed, for spentRuns,
-	// under spentGain or under spentShare of the gain found.
-	spentGain  = 0.006
-	spentShare = 0.02
-	spentRuns  = 6
+	// under spentGain or under spentShare of the gain found. That offer is what knowing every move's
+	// worth exactly would earn, so the runs that are left could win only a small part of it.
+	spentGain  = 0.025
+	spentShare = 0.05
+	spentRuns  = 5
 	// trimShare is the largest share of a sitting's runs that trimming takes.
 	trimShare = 0.05
 )
