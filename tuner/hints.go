@@ -3,6 +3,8 @@ package tuner
 import (
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/results"
@@ -16,21 +18,25 @@ func (s *session) hints(store *results.Store) []study.Trial {
 	this := store.Study()
 	others, _ := results.List(store.Dir())
 	var hints []study.Trial
-	used := 0
+	var used []string
 	for _, other := range slices.Backward(others) {
 		if other.Name == this.Name || !sameWork(other, this) {
 			continue
 		}
-		if whole, err := results.Read(store.Dir(), other.Name); err == nil && len(whole.Trials) > 0 {
+		if whole, err := results.Read(store.Dir(), other.Name); err == nil && slices.ContainsFunc(whole.Trials, changesSomething) {
 			hints = append(hints, whole.Trials...)
-			s.Terminal.Note("Taking hints from the earlier study " + other.Name + ".")
-			if used++; used == mostHintStudies {
+			if used = append(used, other.Name); len(used) == mostHintStudies {
 				break
 			}
 		}
 	}
+	if used != nil {
+		s.Terminal.Note("Taking hints from the earlier " + english.PluralWord(len(used), "study", "studies") + " " + english.WordSeries(used, "and") + ".")
+	}
 	return hints
 }
+
+func changesSomething(t study.Trial) bool { return len(t.Config) > 0 }
 
 func sameWork(a, b *study.Study) bool {
 	x, y := a.Request, b.Request

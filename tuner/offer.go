@@ -31,9 +31,38 @@ func (s *session) chooseKnobs(ctx context.Context, knobFile study.File) (err err
 	selection := space.Selection{Only: s.request.Only, Skip: s.request.Skip, Set: s.request.Set, NodeOnly: s.request.Scope == nodeScope}
 	s.offer, err = all.Select(selection)
 	if err != nil && s.request.Scope == jobScope && errors.Is(err, space.ErrUnknownKnob) {
-		return fmt.Errorf("%w; node knobs need --scope all", err)
+		all.Add(space.Offer{Knobs: knobs.NodeReference()})
+		if _, err = all.Select(selection); !errors.Is(err, space.ErrUnknownKnob) {
+			return usage.Errorf("--only, --skip or --set names a node knob, and the scope is job; add --scope all")
+		}
 	}
 	return err
+}
+
+// checkScope says so where the scope's knobs cannot be had, so that "keep" is not taken for a measured answer.
+func (s *session) checkScope() error {
+	if s.node != nil && len(s.node.Offer().Knobs) == 0 {
+		const remedy = "`autotune knobs --scope all` gives each knob's reason"
+		why := commonestReason(s.node.Offer().LeftOut)
+		if s.request.Scope == nodeScope {
+			return usage.Errorf("--scope node has no knob to tune: %s; %s", why, remedy)
+		}
+		s.note(fmt.Sprintf("No node knob can be tuned: %s; %s.", why, remedy))
+	}
+	if len(s.offer.Knobs) == 0 {
+		s.note(fmt.Sprintf("There is no knob to tune, so only the current settings are measured: %s.", commonestReason(s.offer.LeftOut)))
+	}
+	return nil
+}
+
+func commonestReason(leftOut []space.LeftOut) (reason string) {
+	counts := map[string]int{}
+	for _, out := range leftOut {
+		if counts[out.Reason]++; counts[out.Reason] > counts[reason] {
+			reason = out.Reason
+		}
+	}
+	return reason
 }
 
 func (s *session) changesNodes() bool {
@@ -50,8 +79,8 @@ func (s *session) approve(ctx context.Context) error {
 		return usage.Errorf("the command has no knob to tune; list its variables in a file for --knobs, " +
 			"or name its MPI library with --mpi NAME:VERSION")
 	}
-	if s.inLab() {
-		return nil
+	if err := s.checkScope(); err != nil || s.inLab() {
+		return err
 	}
 	busy, err := knobs.Busy(ctx, s.cluster)
 	if err != nil {

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"autotune/internal/hostlist"
 	"autotune/internal/space"
@@ -41,7 +44,7 @@ func (s *session) run(ctx context.Context, store *results.Store) error {
 		err = errors.Join(err, saveErr)
 	}
 	if err != nil && slices.ContainsFunc(record.Trials, func(t study.Trial) bool { return t.Status == study.Done }) {
-		return &Interrupted{Study: record.Name, Trials: len(record.Trials), Cause: err}
+		return &Interrupted{Study: record.Name, Trials: len(record.Trials), cause: err}
 	}
 	return err
 }
@@ -67,8 +70,8 @@ func (s *session) search(ctx context.Context, store *results.Store) (err error) 
 	if past := record.Trials; len(past) > 0 {
 		sitting = past[len(past)-1].Sitting + 1
 	}
-	s.Terminal.Note(fmt.Sprintf("Study %s: %d knobs on %s, in up to %d runs.",
-		record.Name, len(s.offer.Knobs), hostlist.Fold(s.cluster.Hosts()), s.request.Trials))
+	s.Terminal.Note(fmt.Sprintf("Study %s: %s on %s, in up to %d runs.",
+		record.Name, english.Plural(len(s.offer.Knobs), "knob", ""), hostlist.Fold(s.cluster.Hosts()), s.request.Trials))
 	conclusion, err := loop.Run(ctx, loop.Options{
 		Space: s.offer.Knobs, Early: s.offer.Early, Trials: s.request.Trials, Budget: s.searchBudget(), Seed: s.request.Seed,
 		Sitting: sitting, Past: slices.Clone(record.Trials), Hints: s.hints(store), Bench: s.allNodes(), Groups: groups,
@@ -111,8 +114,8 @@ func (s *session) progressWithPrice() func(Progress) {
 		if !priced && p.Left > 0 {
 			priced = true
 			nodes := len(s.cluster.Nodes())
-			s.Terminal.Note(fmt.Sprintf("At the baseline's pace, the other %d runs take up to %s, which is %.2g node-hours on %d node(s).",
-				p.Planned-p.Done, p.Left.Round(time.Second), p.Left.Hours()*float64(nodes), nodes))
+			s.Terminal.Note(fmt.Sprintf("At the baseline's pace, the other %d runs take up to %s, which is %.2f node-hours on %s.",
+				p.Planned-p.Done, p.Left.Round(time.Second), math.Ceil(100*p.Left.Hours()*float64(nodes))/100, english.Plural(nodes, "node", "")))
 		}
 		s.Terminal.Progress(p)
 	}

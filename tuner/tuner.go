@@ -41,12 +41,12 @@ type Options struct {
 type Interrupted struct {
 	Study  string
 	Trials int
-	Cause  error
+	cause  error
 }
 
-func (e *Interrupted) Error() string { return e.Cause.Error() }
+func (e *Interrupted) Error() string { return e.cause.Error() }
 
-func (e *Interrupted) Unwrap() error { return e.Cause }
+func (e *Interrupted) Unwrap() error { return e.cause }
 
 // Tune runs a new study.
 func Tune(ctx context.Context, request study.Request, o Options) (result *study.Study, err error) {

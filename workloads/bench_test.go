@@ -20,12 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if status, handled := runners.Serve(os.Args[1:], func(agent *runners.Agent) {
-		knobs.RegisterSurvey(agent)
-		Register(agent)
-	}); handled {
-		os.Exit(status)
-	}
+	rig.ServeAgent(knobs.RegisterSurvey, Register)
 	os.Exit(m.Run())
 }
 

@@ -3,8 +3,11 @@ package workloads
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"autotune/internal/input"
@@ -23,6 +26,14 @@ func Builtins() []string { return stepfile.Names() }
 // Load reads a built-in workload or a file, and also returns the text, which Parse can read again later.
 // A built-in name wins over a file of that name, which can be given as ./NAME.
 func Load(nameOrFile string) (Workload, study.File, error) {
+	workload, file, err := load(nameOrFile)
+	if info, statErr := os.Stat(nameOrFile); err != nil && statErr == nil && isProgram(info) {
+		err = fmt.Errorf("%w\nIf %s is a program, put its command after --, or record it with `autotune profile`", err, nameOrFile)
+	}
+	return workload, file, err
+}
+
+func load(nameOrFile string) (Workload, study.File, error) {
 	text, found := stepfile.Builtin(nameOrFile)
 	if !found {
 		if _, err := os.Stat(nameOrFile); errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(nameOrFile, "./") {
@@ -41,3 +52,9 @@ func Load(nameOrFile string) (Workload, study.File, error) {
 
 // Parse reads the text of a workload file.
 func Parse(file study.File) (Workload, error) { return stepfile.Parse(file.Path, file.Text) }
+
+func isProgram(file fs.FileInfo) bool {
+	extension := strings.ToLower(filepath.Ext(file.Name()))
+	return slices.Contains([]string{".c", ".cc", ".cpp", ".f", ".f90", ".py", ".sh", ".exe", ".out"}, extension) ||
+		extension == "" && file.Mode().IsRegular() && file.Mode()&0o111 != 0
+}

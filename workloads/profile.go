@@ -3,13 +3,13 @@ package workloads
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/knobs"
@@ -32,8 +32,14 @@ type ProfileOptions struct {
 	Notify func(string)
 }
 
-// ProfileAnswer says whether the fabric or the code limits a program. It marshals as JSON, and has WriteText.
-type ProfileAnswer = profile.Answer
+// ProfileAnswer says whether the fabric or the code limits a program.
+type ProfileAnswer struct{ answer *profile.Answer }
+
+// WriteText writes the answer for a person.
+func (a *ProfileAnswer) WriteText(w io.Writer) error { return a.answer.WriteText(w) }
+
+// MarshalJSON gives the keys of `autotune profile --json`.
+func (a *ProfileAnswer) MarshalJSON() ([]byte, error) { return json.Marshal(a.answer) }
 
 // Profile runs a command once, writes a workload that stands in for its MPI traffic, and measures that workload.
 func Profile(ctx context.Context, o ProfileOptions) (*ProfileAnswer, error) {
@@ -72,17 +78,16 @@ func Profile(ctx context.Context, o ProfileOptions) (*ProfileAnswer, error) {
 	o.Notify("Measuring what the same pattern reaches here.")
 	o.Request.Engine, o.Request.PPN = "mpi", run.PPN()
 	if launcher := library.Identity().Launcher; len(o.Request.Launchers) == 0 && launcher != nil {
-		quoted, _ := syntax.Quote(launcher[0], syntax.LangBash) // fails only on NUL, which no path has
-		o.Request.Launchers = []string{quoted}
+		o.Request.Launchers = []string{show.Command(launcher[0])}
 	}
 	answer := profile.NewAnswer(o.File, run, standIn)
 	if err := measureStandIn(ctx, o, run, standIn.Workload, answer); err != nil {
 		answer.Notes = append(answer.Notes, fmt.Sprintf("The fabric could not be measured beside the program: %v", err))
 	}
-	return answer, ctx.Err()
+	return &ProfileAnswer{answer}, ctx.Err()
 }
 
-func measureStandIn(ctx context.Context, o ProfileOptions, run *profile.Run, workload Workload, answer *ProfileAnswer) error {
+func measureStandIn(ctx context.Context, o ProfileOptions, run *profile.Run, workload Workload, answer *profile.Answer) error {
 	const runs = 3
 	cluster := o.Cluster.Of(run.Nodes()...)
 	if run.Nodes() == nil {

@@ -71,6 +71,12 @@ var (
 	wordEnds = regexp.MustCompile(`\W+`)
 )
 
+var reportLine = regexp.MustCompile(`^\[\S+\] +(mca: ?b|(check:)?select|btl: ?(tcp|ofi|usnic))|mtl[:_]ofi|common_ofi|UCX +(INFO|DIAG)|PSM3_IDENTIFY|` +
+	`^sizeof\(MPI|^==== .* ====$|^MPIDI_|score = |fi_getinfo\(\): Succ|MPI startup\(\): (Intel\(R\) MPI|Copyright|library kind|libfabric)`)
+
+// IsReport recognises a line that a library prints only because a trial asks it to report.
+func IsReport(line string) bool { return reportLine.MatchString(line) }
+
 func (r *report) read(line string) {
 	for _, s := range statements {
 		if strings.Contains(line, s.cue) {

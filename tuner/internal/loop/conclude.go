@@ -52,8 +52,13 @@ func (s *session) unconfirmed(f sampler.Forecast) study.Conclusion {
 		c.Advice = "There was no room for the runs that confirm a gain. " + s.remedy(f, f.Gain)
 	case !slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return len(t.Config) > 0 }):
 		c.Advice = "There was no room to try anything but the current settings. Raise " + s.limit() + "."
+	case !slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return len(t.Config) > 0 && t.Status != study.Void }):
+		c.Advice = "Every run with other settings was void: it ran, but not as asked, so its time says nothing. " +
+			"An MPI library may keep small messages on one rail, for example. The trials give the causes."
 	case !slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return len(t.Config) > 0 && hasCost(t.Measurement) }):
-		c.Advice = "Every run with other settings failed. The trials give the causes."
+		c.Advice = "No run with other settings could be measured. The trials give the causes."
+	case len(s.modelled) < fewestSearched+2*fewestPairs && s.runsLeft() == 0:
+		c.Advice = fmt.Sprintf("Nothing beat the current settings, but a verdict takes at least %d runs. Raise %s.", fewestSearched+2*fewestPairs, s.limit())
 	case slices.ContainsFunc(c.Effects, func(e study.Effect) bool { return e.Judgement == study.TooFew }):
 		c.Advice = fmt.Sprintf("Nothing beat the current settings. Runs vary by about %s, which can hide a small gain: to look for one, resume with more %s.",
 			percent(f.Noise), s.limit())

@@ -159,7 +159,7 @@ func (s *session) baseline(ctx context.Context) error {
 				continue
 			}
 			if attempt > 1 || t.Status == study.Hung || s.done == s.Trials {
-				return fmt.Errorf("the baseline (the current settings) does not run, so there is nothing to compare with: %s: %s", t.Status, t.Cause)
+				return fmt.Errorf("the baseline (the current settings) does not run, so there is nothing to compare with. Its trial is marked %s: %s", t.Status, t.Cause)
 			}
 			benches = append(benches, runs[i].bench)
 		}

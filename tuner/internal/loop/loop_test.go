@@ -197,6 +197,21 @@ func TestFailingBaselineStopsBeforeAnySearch(t *testing.T) {
 	}
 }
 
+func TestAdviceTellsVoidRunsFromFailedOnes(t *testing.T) {
+	for status, want := range map[study.Status]string{study.Void: "was void", study.Failed: "could be measured"} {
+		c, _ := tune(t, loop.Options{Space: space.Space{sim.Choice("rails", "1 2")}, Trials: 20,
+			Bench: bench{[]string{"n1"}, func(_ context.Context, r loop.Request) (study.Measurement, space.Config, error) {
+				if r.Config["rails"] == "2" {
+					return study.Measurement{}, nil, study.Faultf(status, "hs1 stayed idle")
+				}
+				return study.Measurement{Status: study.Done, Cost: 1}, nil, nil
+			}}})
+		if c.Verdict != study.Keep || !strings.Contains(c.Advice, want) {
+			t.Errorf("%s runs gave %s: %s", status, c.Verdict, c.Advice)
+		}
+	}
+}
+
 func TestLearnsWhatFails(t *testing.T) {
 	c, trials := tune(t, loop.Options{Trials: 60, Bench: costing(0.05, func(r loop.Request) float64 {
 		if r.Config["idle2"] == "c" {

@@ -13,6 +13,8 @@ import (
 const (
 	// fewestPairs is the least evidence that a verdict rests on, and usualPairs the least where runs are not scarce.
 	fewestPairs, usualPairs = 2, 3
+	// fewestSearched counts the baseline.
+	fewestSearched = 3
 	// leastGain is the smallest gain in log cost that is worth a change.
 	leastGain = 0.01
 	// searchReturn is the power of the number of runs by which the gain that a search finds grows.
@@ -32,7 +34,7 @@ func (s *session) test(f sampler.Forecast) paired.Test {
 // reserve returns the number of pairs to keep for confirmation. A pair more raises the chance
 // that the gain is confirmed, and takes two runs from the search that finds it.
 func (s *session) reserve(f sampler.Forecast) int {
-	const fewestSearched, mostPairs, hope = 3, 60, 0.3
+	const mostPairs, hope = 60, 0.3
 	const groundwork = 13 // runs that a search needs before it finds much at all
 	left := s.pairsLeft(f)
 	total := len(s.modelled) + max(s.runsLeft(), 2*left)

@@ -5,16 +5,20 @@ import (
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"autotune/internal/study"
 	"autotune/internal/usage"
+	"autotune/knobs"
 )
 
 const (
+	// A failure shows tailSize bytes. More are kept, since an MPI library's report may bury the program's own words.
 	tailSize    = 2 << 10
+	keptSize    = 32 << 10
 	longestLine = 64 << 10
 )
 
@@ -61,7 +65,7 @@ func (o *output) writer() io.Writer {
 func (s *stream) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tail = keepLast(s.tail, p, tailSize)
+	s.tail = keepLast(s.tail, p, keptSize)
 	for rest := p; s.metric != nil; {
 		line, after, ended := bytes.Cut(rest, []byte("\n"))
 		s.line, rest = keepLast(s.line, line, longestLine), after
@@ -94,7 +98,9 @@ func keepLast(kept, more []byte, limit int) []byte {
 
 // fault ends its cause with the tail of the output.
 func (o *output) fault(status study.Status, cause string) error {
-	if tail := strings.TrimSpace(strings.ToValidUTF8(string(o.tail), "")); tail != "" {
+	lines := slices.DeleteFunc(strings.Split(string(o.tail), "\n"), knobs.IsMPIReport)
+	own := keepLast(nil, []byte(strings.Join(lines, "\n")), tailSize)
+	if tail := strings.TrimSpace(strings.ToValidUTF8(string(own), "")); tail != "" {
 		cause += "; its output ended:\n" + tail
 	}
 	return &study.Fault{Status: status, Cause: cause}

@@ -19,9 +19,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if status, handled := runners.Serve(os.Args[1:], knobs.RegisterSurvey); handled {
-		os.Exit(status)
-	}
+	rig.ServeAgent(knobs.RegisterSurvey)
 	os.Exit(m.Run())
 }
 

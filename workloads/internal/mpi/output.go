@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"autotune/knobs"
 )
 
 // mostOutput is how much of a stream is kept, from its end. A benchmark's tables come after the library's report.
@@ -33,8 +35,8 @@ func (o *output) Write(p []byte) (int, error) {
 
 func (o *output) String() string { return string(o.kept) }
 
-// chatter is what the trial asked the library to print, and the rules that Open MPI draws.
-var chatter = regexp.MustCompile(`^[-=\s]*$|^#|mca: ?b|select|btl: ?(tcp|ofi|usnic)|mtl:ofi|UCX +(INFO|DIAG)|PSM3_IDENTIFY|^sizeof|^====|^MPIDI_|score =|fi_getinfo\(\): Succ`)
+// layoutLine matches the rules that Open MPI draws, and a benchmark's headings.
+var layoutLine = regexp.MustCompile(`^[-=\s]*$|^#`)
 
 // complaint picks the lines that explain a failure: the step program's own, or else the first and last of the rest.
 func (o *output) complaint() string {
@@ -45,7 +47,7 @@ func (o *output) complaint() string {
 		if _, own, found := strings.Cut(line, "autotune-error "); found {
 			return own
 		}
-		if !chatter.MatchString(line) || strings.Contains(line, "cannot be selected") {
+		if !layoutLine.MatchString(line) && !knobs.IsMPIReport(line) {
 			lines = append(lines, line)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"autotune/internal/show"
 	"autotune/internal/study"
 )
 
@@ -81,7 +82,7 @@ type Fabric struct {
 func NewAnswer(file string, run *Run, s StandIn) *Answer {
 	elapsed, communication := run.Elapsed.Seconds(), max(run.Communication.Seconds(), 1e-9)
 	a := &Answer{
-		Format: 1, File: file, Hosts: run.Hosts, Ranks: run.Ranks, PPN: run.PPN(), Steps: s.Steps,
+		Format: show.JSONFormat, File: file, Hosts: run.Hosts, Ranks: run.Ranks, PPN: run.PPN(), Steps: s.Steps,
 		Elapsed: elapsed, InMPI: run.InMPI.Seconds(), Communication: communication, Waiting: (run.InMPI - run.Communication).Seconds(),
 		MPIShare: run.InMPI.Seconds() / elapsed, MostSpeedup: elapsed / max(elapsed-communication, 1e-9),
 		Bytes: s.Bytes, Rate: s.Bytes / communication, OverallRate: s.Bytes / elapsed,

@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"autotune/internal/show"
 	"autotune/internal/usage"
 	"autotune/workloads/internal/stepfile"
 )
@@ -60,8 +61,8 @@ func NameFor(path string) string {
 // Write writes the stand-in, below a comment that says what it was made from.
 func Write(path string, command []string, run *Run, s StandIn) error {
 	comment := fmt.Sprintf("%s\nCommand: %.1000s\nIt ran for %s, of which %s was communication and %s waiting for slower ranks.\nTune it with --ppn %d.\n%s",
-		firstLine, strings.Join(command, " "), seconds(run.Elapsed.Seconds()), seconds(run.Communication.Seconds()),
-		seconds((run.InMPI - run.Communication).Seconds()), run.PPN(), strings.Join(run.Notes, "\n"))
+		firstLine, strings.Join(command, " "), show.Seconds(run.Elapsed.Seconds()), show.Seconds(run.Communication.Seconds()),
+		show.Seconds((run.InMPI - run.Communication).Seconds()), run.PPN(), strings.Join(run.Notes, "\n"))
 	var text bytes.Buffer
 	if err := stepfile.Write(&text, s.Workload, comment); err != nil {
 		return err

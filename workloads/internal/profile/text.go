@@ -6,46 +6,32 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/dustin/go-humanize"
-	"mvdan.cc/sh/v3/syntax"
-
 	"autotune/internal/hostlist"
+	"autotune/internal/show"
 )
-
-func seconds(s float64) string {
-	if s >= 1 {
-		return fmt.Sprintf("%.2f s", s)
-	}
-	return withPrefix(s, "s")
-}
-
-func withPrefix(x float64, unit string) string {
-	scaled, prefix := humanize.ComputeSI(x)
-	return fmt.Sprintf("%.*f %s%s", max(0, 3-len(fmt.Sprint(int(scaled)))), scaled, prefix, unit)
-}
 
 // WriteText writes the answer for a person.
 func (a *Answer) WriteText(w io.Writer) error {
 	t := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	share := func(label string, part float64) {
-		fmt.Fprintf(t, "  %s\t%s\t%.0f%%\n", label, seconds(part), 100*part/a.Elapsed)
+		fmt.Fprintf(t, "  %s\t%s\t%.0f%%\n", label, show.Seconds(part), 100*part/a.Elapsed)
 	}
-	fmt.Fprintf(t, "%s\n\n%d ranks on %s ran for %s:\n", a.verdict(), a.Ranks, hostlist.Fold(a.Hosts), seconds(a.Elapsed))
+	fmt.Fprintf(t, "%s\n\n%d ranks on %s ran for %s:\n", a.verdict(), a.Ranks, hostlist.Fold(a.Hosts), show.Seconds(a.Elapsed))
 	share("in MPI", a.InMPI)
 	share("  communicating", a.Communication)
 	share("  waiting for slower ranks", a.Waiting)
 	fmt.Fprintf(t, "If communicating took no time, the run would be %.2fx as fast. No fabric can gain more.\n\n", a.MostSpeedup)
 
-	fmt.Fprintf(t, "Its messages carried %s:\n", withPrefix(a.Bytes, "B"))
-	fmt.Fprintf(t, "  over the whole run\t%s\n  while communicating\t%s\n", withPrefix(a.OverallRate, "B/s"), withPrefix(a.Rate, "B/s"))
+	fmt.Fprintf(t, "Its messages carried %s:\n", show.Bytes(a.Bytes))
+	fmt.Fprintf(t, "  over the whole run\t%s\n  while communicating\t%s\n", show.Rate(a.OverallRate), show.Rate(a.Rate))
 	if p := a.StandIn; p != nil {
-		fmt.Fprintf(t, "  the same pattern alone\t%s, which takes %s (%s to %s)\n", withPrefix(p.Rate, "B/s"), seconds(p.Seconds), seconds(p.Low), seconds(p.High))
+		fmt.Fprintf(t, "  the same pattern alone\t%s, which takes %s (%s to %s)\n", show.Rate(p.Rate), show.Seconds(p.Seconds), show.Seconds(p.Low), show.Seconds(p.High))
 		fmt.Fprintf(t, "For the pattern: %s.\n", p.Proof)
 	}
 	if len(a.Fabrics) > 0 {
 		fmt.Fprint(t, "\n  Fabric\tRails\tBandwidth\tHalf of it at\n")
 		for _, f := range a.Fabrics {
-			fmt.Fprintf(t, "  %s\t%d\t%s\t%s a message\n", f.Name, f.Rails, withPrefix(f.Bandwidth, "B/s"), humanize.IBytes(uint64(f.HalfSize)))
+			fmt.Fprintf(t, "  %s\t%d\t%s\t%s a message\n", f.Name, f.Rails, show.Rate(f.Bandwidth), show.Size(f.HalfSize))
 		}
 	}
 	for _, note := range a.Notes {
@@ -54,19 +40,14 @@ func (a *Answer) WriteText(w io.Writer) error {
 
 	fmt.Fprintf(t, "\nWrote %s. The program made %d of its steps", a.File, a.Steps)
 	if a.StandIn != nil {
-		fmt.Fprintf(t, ", of %s each", seconds(a.StandIn.Step))
+		fmt.Fprintf(t, ", of %s each", show.Seconds(a.StandIn.Step))
 	}
 	file := a.File
 	if !strings.ContainsAny(file, "./") { // a built-in name would win
 		file = "./" + file
 	}
-	fmt.Fprintf(t, ". To tune it:\n  autotune --workload %s --hosts %s --ppn %d\n", quote(file), quote(hostlist.Fold(a.Hosts)), a.PPN)
+	fmt.Fprintf(t, ". To tune it:\n  autotune --workload %s --hosts %s --ppn %d\n", show.Command(file), show.Command(hostlist.Fold(a.Hosts)), a.PPN)
 	return t.Flush()
-}
-
-func quote(word string) string {
-	quoted, _ := syntax.Quote(word, syntax.LangBash) // fails only on NUL, which no path or host name has
-	return quoted
 }
 
 func (a *Answer) verdict() string {

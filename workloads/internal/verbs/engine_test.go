@@ -15,14 +15,13 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/test/rig"
 	"autotune/test/sample"
 	"autotune/workloads/internal/step"
 )
 
 func TestMain(m *testing.M) {
-	if status, handled := runners.Serve(os.Args[1:], func(a *runners.Agent) { Register(a); knobs.RegisterSurvey(a) }); handled {
-		os.Exit(status)
-	}
+	rig.ServeAgent(knobs.RegisterSurvey, Register)
 	os.Exit(m.Run())
 }
 
