@@ -118,13 +118,17 @@ func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
 	if !s.measured() {
 		return keep("No run was made. Raise --trials."), nil
 	}
-	for {
+	for misled := false; ; {
 		if err := s.search(ctx); err != nil {
 			return study.Conclusion{}, err
 		}
 		finalist, err := s.fair(s.judge().Finalist())
 		if err != nil {
 			return study.Conclusion{}, err
+		}
+		// A second finalist that the model has only pieced together could use up the runs for confirming any.
+		if successes, _ := s.tries(finalist.Point); misled && successes == 0 {
+			finalist = s.sampler.Proven()
 		}
 		if len(s.grid.Changed(finalist.Point)) == 0 || s.pairsLeft(finalist) < fewestPairs {
 			return s.unconfirmed(finalist), nil
@@ -137,6 +141,7 @@ func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
 		if slowed, _ := c.slowed(); !c.broken() && slowed == "" || s.pairsLeft(finalist) < fewestPairs {
 			return c.conclude(), nil
 		}
+		misled = !c.proven
 	}
 }
 

@@ -237,6 +237,31 @@ func TestFinalistThatFailsIsNotExported(t *testing.T) {
 	}
 }
 
+// Taking a change back can break what only ran together with it, as when a rail needs striping to be used.
+func TestAFinalistThatNeverRanMakesWayForOneThatDid(t *testing.T) {
+	untried := 0
+	for seed := range uint64(12) {
+		searched := map[string]bool{}
+		c, trials := tune(t, loop.Options{Trials: 30, Seed: seed, Bench: seeded(seed, 0.03, func(r loop.Request) float64 {
+			if r.Role != study.Confirm {
+				searched[r.Config.String()] = true
+			} else if !searched[r.Config.String()] {
+				return 0
+			}
+			return trueCost(r)
+		})})
+		if slices.ContainsFunc(trials, func(t study.Trial) bool { return t.Status == study.Failed }) {
+			untried++
+		}
+		if c.Verdict != study.Improved {
+			t.Errorf("seed %d: %s: %s", seed, c.Verdict, c.Advice)
+		}
+	}
+	if untried == 0 {
+		t.Error("every finalist had run before, so nothing was shown")
+	}
+}
+
 func TestCutRunsAreBounds(t *testing.T) {
 	b := costing(0.02, trueCost)
 	c, trials := tune(t, loop.Options{Trials: 40, Bench: bench{b.hosts, func(ctx context.Context, r loop.Request) (study.Measurement, space.Config, error) {

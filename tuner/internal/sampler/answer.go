@@ -48,6 +48,18 @@ func (s *Sampler) Finalist() Forecast {
 	return s.Trimmed(s.leader)
 }
 
+// Proven returns the most promising of the configurations that have run to their end.
+func (s *Sampler) Proven() Forecast {
+	var jumps []grid.Move
+	for _, o := range s.ponder().outcomes {
+		if !o.Failed && !o.Cut {
+			jumps = append(jumps, grid.Between(s.grid.Baseline(), o.Point, 0))
+		}
+	}
+	p, _ := s.descend(s.grid.Baseline(), jumps)
+	return s.Forecast(p)
+}
+
 // Effects judges each free knob's part in the finalist p.
 func (s *Sampler) Effects(p grid.Point) []study.Effect {
 	b := s.ponder()
