@@ -75,6 +75,14 @@ func TestSubnetsStandInForNamesAndKeepTheKernelsOrder(t *testing.T) {
 	wantVariables(t, k, "fabric=hs1 transport=ucx", "UCX_NET_DEVICES=hs1,ens2")
 }
 
+func TestTheLibrarysOwnTransportAloneMovesNoDevice(t *testing.T) {
+	k := named(t, "intelmpi:2021.17").Knobs(twoRails(), Use{})
+	if got := wantVariables(t, k, "transport=tcp", "FI_PROVIDER=tcp"); mentions(got, "FI_TCP_IFACE") {
+		t.Errorf("the transport would get the credit for %q", got)
+	}
+	wantVariables(t, k, "fabric=hs0", "FI_PROVIDER=tcp", "FI_TCP_IFACE=hs0")
+}
+
 func TestAFailedTransportIsWithdrawnWithItsReason(t *testing.T) {
 	k := named(t, "intelmpi:2021.9").Knobs(twoRails(), Use{})
 	k.Withdraw(space.Config{transportKnob: "psm3"}, "no such provider")
@@ -156,6 +164,14 @@ func TestTheReportDoesNotDependOnHowOutputIsCut(t *testing.T) {
 			t.Fatal(got, err)
 		}
 	})
+}
+
+func TestAnotherRanksTextMayLandInALine(t *testing.T) {
+	k := named(t, "intelmpi:2021.17").Knobs(twoRails(), Use{})
+	proof, err := prove(t, k, "fabric=hs0 transport=psm3", "[0] MPI startup(): libfabric provider: psm3n2:rank1 PSM3_IDENTIFY HAL: sockets (Sockets)\n")
+	if err != nil || !strings.HasSuffix(proof, "reported psm3 sockets") {
+		t.Errorf("got %q, %v", proof, err)
+	}
 }
 
 func TestEndlessOutputTakesBoundedMemory(t *testing.T) {

@@ -32,7 +32,8 @@ type report struct {
 	ignored map[string]string
 }
 
-// A cue is a cheap test that spares most lines their pattern.
+// A cue is a cheap test that spares most lines their pattern. Known names come before \w+, since
+// another rank's text can land before the end of a line.
 var statements = []struct {
 	cue     string
 	pattern *regexp.Regexp
@@ -41,10 +42,10 @@ var statements = []struct {
 	{"select: component", regexp.MustCompile(`select: component (\w+) selected`), component},
 	{"bml: Using", regexp.MustCompile(`bml: Using (tcp|openib|usnic|ofi|uct|ugni) btl`), byteTransfer},
 	{"mtl:ofi:prov", regexp.MustCompile(`mtl:ofi:prov(?:ider)?: (tcp|verbs|psm[23]?|mlx|efa|sockets|net|cxi|opx|udp)(?:;|\s*$)`), provider},
-	{"libfabric provider:", regexp.MustCompile(`libfabric provider: (\w+)`), provider},
+	{"libfabric provider:", regexp.MustCompile(`libfabric provider: (tcp|verbs|psm[23]|mlx|\w+)`), provider},
 	{"netmod Capability", regexp.MustCompile(`==== (UCX) netmod Capability`), component},
 	{"data transfer mode", regexp.MustCompile(`MPI startup\(\): (?:shm and )?(dapl|ofa|tmi|tcp|ofi) data transfer mode`), component},
-	{"PSM3_IDENTIFY HAL", regexp.MustCompile(`PSM3_IDENTIFY HAL: (\w+)`), psm3Layer},
+	{"PSM3_IDENTIFY HAL", regexp.MustCompile(`PSM3_IDENTIFY HAL: (sockets|verbs|\w+)`), psm3Layer},
 	{"HCA NAME", regexp.MustCompile(`HCA NAME\s*: (\w+)`), adapter},
 }
 

@@ -44,7 +44,11 @@ func (k *Knobs) path(config space.Config) (path, error) {
 			if t.rdma != k.rdma {
 				continue
 			}
-			// Even then the devices are named: left alone, a library also dials docker0.
+			// The library's own transport keeps its own device, or the worth of another would be put down to the transport.
+			if !t.stripes && t.name == k.choices()[0].name {
+				return path{transport: t, forced: forced}, nil
+			}
+			// For the others the devices are named: left alone, a library also dials docker0.
 			over = k.drivenBy(t)
 		}
 		if t.carries(over) {

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"maps"
 	"os"
@@ -115,7 +116,7 @@ func (t *Trial) Proof() (string, error) {
 	}
 	if t.path.forced && t.report.contradicts(t.path.transport) || t.eager && t.report.rulesOut(t.path.transport) {
 		return "", study.Faultf(study.Void, "the trial asked for %s on %s, but %s reported %s",
-			t.path.name, commas(t.path.route.names), t.library, &t.report)
+			t.path.name, cmp.Or(commas(t.path.route.names), "any device"), t.library, &t.report)
 	}
 	proof := t.library.String() + " reported " + t.report.String()
 	if len(t.report.facts) == 0 {

@@ -58,6 +58,8 @@ func (k *Knobs) spell(config space.Config) ([]study.Variable, path, error) {
 			chooser = space.Fabric
 		}
 		s.add(chooser, fmt.Sprintf("Use the %s transport, and fail rather than fall back", p.name), nil, p.choose...)
+	}
+	if p.forced && p.route.rails != nil {
 		s.add(space.Fabric, "Send over "+strings.Join(p.route.names, " and ")+" only", devices(p.route.rails), p.point(p.route)...)
 		if policy := value(config, policyKnob); policy == p.policy {
 			s.add(policyKnob, "Share messages between the rails by the "+string(policy)+" policy", nil, p.spread(p.route)...)

@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"autotune/internal/study"
 	"autotune/test/seeded"
 )
 
@@ -41,6 +42,14 @@ func TestAMetricMustBeAPositiveNumber(t *testing.T) {
 	}
 }
 
+func TestALibrarysReportDoesNotBuryTheProgramsWords(t *testing.T) {
+	out := &output{}
+	_, _ = io.WriteString(out.writer(), "cannot select a mesh\n"+strings.Repeat("[n01:4242] mca: base: close: component tcp closed\n", 200))
+	if got := out.fault(study.Failed, "it failed").Error(); !strings.HasSuffix(got, "ended:\ncannot select a mesh") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
 	out := &output{metric: timeMetric}
 	stdout, chunk := out.writer(), []byte(strings.Repeat("x", 1<<16))
@@ -54,4 +63,24 @@ func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
 	if got, err := out.value(); err != nil || got != 7 || !strings.HasSuffix(string(out.tail), "x time 7") {
 		t.Errorf("got %g, %v", got, err)
 	}
+}
+
+func FuzzMetric(f *testing.F) {
+	f.Add("step 1\r\ntime 1.5D+02\n", 9)
+	f.Fuzz(func(t *testing.T, text string, cut int) {
+		read := func(pieces ...string) (float64, bool) {
+			out := &output{metric: timeMetric}
+			stdout := out.writer()
+			for _, piece := range pieces {
+				_, _ = io.WriteString(stdout, piece)
+			}
+			value, err := out.value()
+			return value, err == nil
+		}
+		cut = min(max(cut, 0), len(text))
+		whole, found := read(text)
+		if split, _ := read(text[:cut], text[cut:]); split != whole || found && !(whole > 0) {
+			t.Errorf("read %g whole and %g in two pieces", whole, split)
+		}
+	})
 }
