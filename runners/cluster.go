@@ -29,6 +29,8 @@ type Node struct {
 	process *login.Process
 	client  *wire.Client
 	lost    func() error // blocks until the connection has ended
+
+	watching atomic.Bool
 }
 
 // Name returns the host's name, as it was given.
@@ -110,8 +112,8 @@ func (c *Cluster) Of(nodes ...*Node) *Cluster {
 	return &Cluster{nodes: slices.Clone(nodes), subset: true, shared: c.shared}
 }
 
-// Err names the nodes that have been lost, or is nil.
-func (c *Cluster) Err() error {
+// lost names the nodes that have been lost, or is nil.
+func (c *Cluster) lost() error {
 	return inParallel(c.nodes, func(n *Node) error {
 		if n.alive() {
 			return nil

@@ -21,6 +21,7 @@ import (
 )
 
 const (
+	watchMethod Method[struct{}, struct{}] = agent.MethodWatch
 	sweepMethod Method[uint64, struct{}]   = agent.MethodSweep
 	putMethod   Method[agent.File, string] = agent.MethodPut
 )
@@ -51,6 +52,9 @@ func (c *Cluster) Launch(ctx context.Context, job Job) (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := inParallel(nodes, func(n *Node) error { return n.watch(ctx) }); err != nil {
+		return 0, err
+	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	for _, n := range nodes {
@@ -78,6 +82,15 @@ func (c *Cluster) Launch(ctx context.Context, job Job) (status int, err error) {
 		return 0, waitErr
 	}
 	return login.ExitStatus(cmd.ProcessState.Sys().(syscall.WaitStatus)), errors.Join(err, sweepErr)
+}
+
+// watch tells the agent, once, that jobs are coming, so that it ends their processes if the controller cannot.
+func (n *Node) watch(ctx context.Context) (err error) {
+	if !n.watching.Load() {
+		_, err = watchMethod.call(ctx, n, struct{}{})
+		n.watching.Store(err == nil)
+	}
+	return err
 }
 
 // watchExit leaves the process unreaped, so that its group's ID cannot pass to another.
@@ -116,7 +129,7 @@ func (c *Cluster) command(job Job, number uint64) (*exec.Cmd, error) {
 // withHead returns the agents of every machine on which a job runs, or an error if one is lost.
 func (c *Cluster) withHead(ctx context.Context) ([]*Node, error) {
 	s := c.shared
-	if err := errors.Join(ctx.Err(), c.Err()); err != nil || !s.options.remote() {
+	if err := errors.Join(ctx.Err(), c.lost()); err != nil || !s.options.remote() {
 		return c.nodes, err
 	}
 	s.headMu.Lock()

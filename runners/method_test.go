@@ -66,12 +66,17 @@ func TestAgentRunsExitFunctionsOnEveryEnd(t *testing.T) {
 			_ = c.Close()
 		} else {
 			signalAgent(t, node, signal)
-			eventually(t, "the node is lost", func() bool { return errors.Is(c.Err(), runners.ErrNodeLost) })
+			eventually(t, "the node is lost", func() bool { return isLost(t, node) })
 		}
 		if !exists(flag) {
 			t.Errorf("no exit function ran after signal %d", signal)
 		}
 	}
+}
+
+func isLost(t *testing.T, node *runners.Node) bool {
+	_, err := pid.Call(t.Context(), node, struct{}{})
+	return errors.Is(err, runners.ErrNodeLost)
 }
 
 func signalAgent(t *testing.T, node *runners.Node, signal syscall.Signal) int {
@@ -90,7 +95,6 @@ func TestHungNodeIsLostAndTheOthersGoOn(t *testing.T) {
 	t.Setenv("AUTOTUNE_NODE_TIMEOUT", "3s")
 	c := open(t, runners.Options{Runner: "ssh", Hosts: []string{"n1", "n2"}, RSH: standIn(t, "")})
 	hung := signalAgent(t, c.Nodes()[1], syscall.SIGSTOP)
-	eventually(t, "the node is lost", func() bool { return c.Err() != nil })
 	got, err := shell.Each(t.Context(), c, same("echo up"))
 	if !errors.Is(err, runners.ErrNodeLost) || !strings.HasPrefix(err.Error(), "n2: node lost: no heartbeat") || got[0] != "up" {
 		t.Errorf("got %q, %v", got, err)

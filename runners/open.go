@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/usage"
 	"autotune/runners/internal/agent"
 	"autotune/runners/internal/lab"
@@ -63,7 +64,7 @@ func Open(ctx context.Context, options Options) (*Cluster, error) {
 		}
 		return c, nil
 	default:
-		err = fmt.Errorf("cannot start on %w\nAdd --skip-unreachable to go on with the other %d", err, len(nodes))
+		err = fmt.Errorf("cannot start on %w\nAdd --skip-unreachable to go on with %s", err, hostlist.Fold(names(nodes)))
 	}
 	_ = c.Close()
 	return nil, err
@@ -164,14 +165,22 @@ func (s *session) connect(ctx context.Context, r route, host string) (*Node, err
 	}
 	if err != nil {
 		_ = process.Stop(100 * time.Millisecond)
-		if s.options.Sudo && strings.Contains(err.Error(), "sudo") {
-			err = fmt.Errorf("%w; --sudo needs a NOPASSWD rule for the agent there, see docs/nodes.md", err)
-		}
-		return nil, err
+		return nil, s.withRemedy(err)
 	}
 	n := newNode(host, process, s.Patience)
 	if _, err := joinMethod.call(ctx, n, s.Session); err != nil {
 		return nil, errors.Join(err, n.close())
 	}
 	return n, nil
+}
+
+// withRemedy adds what to do about a login that ssh or sudo has turned down.
+func (s *session) withRemedy(err error) error {
+	switch said := err.Error(); {
+	case s.options.Sudo && strings.Contains(said, "sudo"):
+		return fmt.Errorf("%w; --sudo needs a NOPASSWD rule for the agent there, see docs/nodes.md", err)
+	case strings.Contains(said, "Permission denied (") || strings.Contains(said, "Host key verification failed"):
+		return fmt.Errorf("%w; `ssh -o BatchMode=yes HOST true` must work, or else run under salloc or with --submit", err)
+	}
+	return err
 }

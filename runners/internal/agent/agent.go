@@ -10,22 +10,22 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"autotune/runners/internal/login"
 	"autotune/runners/internal/self"
 	"autotune/runners/internal/sweep"
 	"autotune/runners/internal/wire"
 )
 
-// Greeting starts the agent's first line. Its build follows.
-const Greeting = "autotune-says agent "
-
 // The methods that every agent has.
 const (
 	MethodJoin  = "agent.join"  // Session
+	MethodWatch = "agent.watch" // comes before the first job
 	MethodSweep = "agent.sweep" // a job's number
 	MethodPut   = "agent.put"   // File; returns its path
 	MethodName  = "agent.name"  // returns the node's own host name
@@ -51,6 +51,8 @@ type Agent struct {
 	session Session
 	hooks   []func()
 	folders []string
+	// watching says that a job may have left processes here. Looking for them reads every process.
+	watching atomic.Bool
 }
 
 // OnExit adds a function to run at exit. The last one added runs first.
@@ -71,19 +73,18 @@ func Run(register func(*Agent)) error {
 	if err != nil {
 		return err
 	}
+	login.Say("agent", build)
 	out, err := takeStdout()
 	if err != nil {
 		return err
 	}
 	a := &Agent{Server: wire.NewServer(ctx, out)}
 	wire.Handle(a.Server, MethodJoin, a.join)
+	wire.Handle(a.Server, MethodWatch, a.watch)
 	wire.Handle(a.Server, MethodSweep, a.sweep)
 	wire.Handle(a.Server, MethodPut, a.put)
 	wire.Handle(a.Server, MethodName, func(context.Context, struct{}) (string, error) { return os.Hostname() })
 	register(a)
-	if _, err := fmt.Fprintf(out, "\n%s%s\n", Greeting, build); err != nil {
-		return err
-	}
 
 	go shrinkWhenIdle(a.Server)
 	cause := a.Server.Serve(os.Stdin)
@@ -126,6 +127,12 @@ func (a *Agent) joined() (Session, error) {
 	return a.session, nil
 }
 
+func (a *Agent) watch(context.Context, struct{}) (struct{}, error) {
+	_, err := a.joined()
+	a.watching.Store(err == nil)
+	return struct{}{}, err
+}
+
 func (a *Agent) sweep(_ context.Context, job uint64) (struct{}, error) {
 	session, err := a.joined()
 	if err != nil {
@@ -135,17 +142,17 @@ func (a *Agent) sweep(_ context.Context, job uint64) (struct{}, error) {
 }
 
 // exit restores first, since the rest may wait on a shared file system.
-func (a *Agent) exit() error {
+func (a *Agent) exit() (err error) {
 	a.mu.Lock()
 	hooks, folders, session := a.hooks, a.folders, a.session
 	a.mu.Unlock()
 	for _, hook := range slices.Backward(hooks) {
 		hook()
 	}
-	if session.ID == "" {
-		return nil
+	if a.watching.Load() {
+		err = sweep.Kill(session.ID + "-")
 	}
-	return errors.Join(sweep.Kill(session.ID+"-"), asLoginUser(func() error {
+	return errors.Join(err, asLoginUser(func() error {
 		for _, folder := range folders {
 			_ = os.RemoveAll(folder) // on a shared file system, the other agents are at it too
 		}

@@ -14,6 +14,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"autotune/internal/show"
 	"autotune/internal/usage"
 	"autotune/runners/internal/self"
 )
@@ -75,7 +76,7 @@ func (i *Installer) Install(ctx context.Context, p *Process) error {
 	word, rest, err := i.ask(ctx, p, i.script)
 	if err == nil && word == "lacks" {
 		if ours := machines[runtime.GOARCH]; rest != ours {
-			return fmt.Errorf("it is %s, and this autotune is built for %s; run a build for those nodes on one of them", printable(rest), ours)
+			return fmt.Errorf("it is %s, and this autotune is built for %s; run a build for those nodes on one of them", show.Line(rest), ours)
 		}
 		// One node goes first. If the others share its folder, they then find the binary there.
 		first := false

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
-	"unicode"
 
+	"autotune/internal/show"
 	"autotune/runners/internal/wire"
 )
 
@@ -75,7 +75,7 @@ func (p *Process) Hear(ctx context.Context, limit time.Duration) (word, rest str
 		if said, ours := strings.CutPrefix(string(line), prefix); ours && err == nil {
 			word, rest, _ = strings.Cut(said, " ")
 			if word == "error" {
-				return "", "", errors.New(printable(rest))
+				return "", "", errors.New(show.Line(rest))
 			}
 			return word, rest, nil
 		}
@@ -156,20 +156,11 @@ func (t *tail) lastWords() string {
 	defer t.mu.Unlock()
 	var lines []string
 	for line := range strings.Lines(string(t.text)) {
-		if line = strings.TrimSpace(printable(line)); line != "" {
+		if line = strings.TrimSpace(show.Line(line)); line != "" {
 			lines = append(lines, fmt.Sprintf("%.300s", strings.TrimSuffix(line, ".")))
 		}
 	}
 	return strings.Join(lines[max(0, len(lines)-2):], "; ")
-}
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 // Say is how a process of ours speaks to the one that hears it.
