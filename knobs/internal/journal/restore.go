@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"autotune/knobs/internal/kernel"
@@ -45,19 +46,15 @@ func (j *Journal) Recover() {
 // A record that cannot be saved does no harm: its entries then find their originals in place.
 func (j *Journal) pop(l *layer, report *Report) {
 	before, readErr := j.system.Read(l.cells())
-	now, targets := map[kernel.Cell]string{}, map[kernel.Cell]string{}
+	now, targets := maps.Clone(before), map[kernel.Cell]string{}
 	for i, e := range *l {
-		value, present := before[e.Cell]
-		if !present {
-			continue
-		}
-		now[e.Cell] = value
-		if e.foreign(value) {
+		if value, present := before[e.Cell]; present && e.foreign(value) {
 			report.Left = append(report.Left, fmt.Sprintf("%s stays at %s, since someone else changed it; before autotune it was %s: %s",
 				e.Cell, value, e.Original, e.Command(e.Original)))
 			// Restoring another cell may move this one, so their value becomes the one to go back to.
 			(*l)[i].Original = value
 		}
+		// A cell that is gone may come back with another, as an interrupt does with its channel.
 		targets[e.Cell] = (*l)[i].Original
 	}
 	if j.markPending(*l, now, targets) {

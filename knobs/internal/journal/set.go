@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"autotune/knobs/internal/kernel"
@@ -128,12 +129,17 @@ func (j *Journal) markPending(l layer, now, targets map[kernel.Cell]string) bool
 	for i, e := range l {
 		if target, ok := targets[e.Cell]; moving[e.Cell] || ok && target != now[e.Cell] {
 			l[i].Pending, moving[e.Cell] = true, true
-			for _, follower := range j.system.Followers(e.Cell) {
+			for _, follower := range j.movedBy(e.Cell, l) {
 				moving[follower] = true
 			}
 		}
 	}
 	return len(moving) > 0
+}
+
+// movedBy returns the cells that writing c may move.
+func (j *Journal) movedBy(c kernel.Cell, l layer) []kernel.Cell {
+	return append(j.system.Followers(c), slices.DeleteFunc(l.cells(), func(other kernel.Cell) bool { return !c.Disturbs(other) })...)
 }
 
 // converge writes each cell that is off its target, in order, and carries on past a refusal.
@@ -149,10 +155,8 @@ func (j *Journal) converge(l layer, now, targets map[kernel.Cell]string) []*Refu
 			refusals = append(refusals, &Refusal{kernel.Write{Cell: e.Cell, Value: target}, err})
 		}
 		written = append(written, e.Cell)
-		moved, _ := j.system.Read(j.system.Followers(e.Cell)) // reading back reports what cannot be read
-		for c, value := range moved {
-			now[c] = value
-		}
+		moved, _ := j.system.Read(j.movedBy(e.Cell, l)) // reading back reports what cannot be read
+		maps.Copy(now, moved)
 	}
 	j.system.Settle(written)
 	return refusals

@@ -103,15 +103,3 @@ func (k Kernel) refuseHeldOff(cells []Cell) error {
 	}
 	return err
 }
-
-func (k Kernel) refuseIRQs(device string) error {
-	if node, _ := k.readFile(interfaces, device, "device/numa_node"); node == "" || node == "-1" || len(k.list("/sys/devices/system/node", "node[0-9]*")) < 2 {
-		return errors.New("every CPU is as near to the adapter as any other")
-	}
-	for _, file := range k.list("/proc", "[0-9]*/comm") {
-		if name, _ := k.readFile("/proc", file); name == "irqbalance" {
-			return errors.New("irqbalance is running and would move the interrupts again; stop it first")
-		}
-	}
-	return nil
-}

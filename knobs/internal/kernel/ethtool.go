@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"runtime"
 	"slices"
 	"strconv"
 
@@ -25,7 +24,7 @@ func onOff(state bool) string {
 // Adapters is the part of ethtool that settings need. Tests stand a device with rings in for it.
 type Adapters interface {
 	FeaturesWithState(device string) (map[string]ethtool.FeatureState, error)
-	Change(device string, features map[string]bool) error
+	SetFeature(device, name string, on bool) error
 	GetRing(device string) (ethtool.Ring, error)
 	SetRing(device string, ring ethtool.Ring) (ethtool.Ring, error)
 	GetChannels(device string) (ethtool.Channels, error)
@@ -123,58 +122,4 @@ func (k Kernel) writeParameter(c Cell, value string) error {
 	}
 	*p.field = uint32(number)
 	return p.store()
-}
-
-// ioctls reaches the real drivers.
-type ioctls struct{}
-
-func ioctl[T any](call func(*ethtool.Ethtool) (T, error)) (result T, err error) {
-	handle, err := ethtool.NewEthtool()
-	if err != nil {
-		return result, err
-	}
-	defer handle.Close()
-	growStack()
-	return call(handle)
-}
-
-// growStack makes room in advance. The ethtool package hands the kernel addresses on the stack as
-// plain integers, which would go stale if the stack grew in mid-call.
-//
-//go:noinline
-func growStack() {
-	var room [16 << 10]byte
-	runtime.KeepAlive(&room)
-}
-
-func (ioctls) FeaturesWithState(device string) (map[string]ethtool.FeatureState, error) {
-	return ioctl(func(e *ethtool.Ethtool) (map[string]ethtool.FeatureState, error) { return e.FeaturesWithState(device) })
-}
-
-func (ioctls) Change(device string, features map[string]bool) error {
-	return second(ioctl(func(e *ethtool.Ethtool) (struct{}, error) { return struct{}{}, e.Change(device, features) }))
-}
-
-func (ioctls) GetRing(device string) (ethtool.Ring, error) {
-	return ioctl(func(e *ethtool.Ethtool) (ethtool.Ring, error) { return e.GetRing(device) })
-}
-
-func (ioctls) SetRing(device string, ring ethtool.Ring) (ethtool.Ring, error) {
-	return ioctl(func(e *ethtool.Ethtool) (ethtool.Ring, error) { return e.SetRing(device, ring) })
-}
-
-func (ioctls) GetChannels(device string) (ethtool.Channels, error) {
-	return ioctl(func(e *ethtool.Ethtool) (ethtool.Channels, error) { return e.GetChannels(device) })
-}
-
-func (ioctls) SetChannels(device string, channels ethtool.Channels) (ethtool.Channels, error) {
-	return ioctl(func(e *ethtool.Ethtool) (ethtool.Channels, error) { return e.SetChannels(device, channels) })
-}
-
-func (ioctls) GetCoalesce(device string) (ethtool.Coalesce, error) {
-	return ioctl(func(e *ethtool.Ethtool) (ethtool.Coalesce, error) { return e.GetCoalesce(device) })
-}
-
-func (ioctls) SetCoalesce(device string, coalesce ethtool.Coalesce) (ethtool.Coalesce, error) {
-	return ioctl(func(e *ethtool.Ethtool) (ethtool.Coalesce, error) { return e.SetCoalesce(device, coalesce) })
 }

@@ -22,6 +22,9 @@ func filePath(c Cell) string {
 	case study.IPoIBMode:
 		return filepath.Join(interfaces, c.Device, "mode")
 	case study.IRQAffinity:
+		if isQueueMap(c) {
+			return filepath.Join(interfaces, c.Device, "queues", c.Part)
+		}
 		return filepath.Join("/proc/irq", c.Part, "smp_affinity_list")
 	case study.Governor:
 		return filepath.Join(cpus, c.Part, "cpufreq/scaling_governor")

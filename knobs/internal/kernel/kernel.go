@@ -16,7 +16,7 @@ type Cell struct {
 	Mechanism study.Mechanism `json:"mechanism"`
 	Device    string          `json:"device,omitempty"`
 	Key       string          `json:"key,omitempty"`
-	// Part tells the cells of one setting apart: a feature, an interrupt, a CPU or an idle state.
+	// Part tells the cells of one setting apart: a feature, an interrupt, a queue's CPU map, a CPU or an idle state.
 	Part string `json:"part,omitempty"`
 }
 
@@ -86,6 +86,8 @@ func (k Kernel) read(c Cell, features featureCache) (string, error) {
 	case study.Ring, study.Channels, study.Coalesce:
 		value, _, err := k.readParameter(c)
 		return value, err
+	case study.IRQAffinity:
+		return k.readSteering(c)
 	default:
 		return k.readFile(filePath(c))
 	}
@@ -98,7 +100,7 @@ func (k Kernel) Write(c Cell, value string) error {
 	case study.MTU, study.TxQueue:
 		err = writeLink(c, value)
 	case study.Offload:
-		err = k.Adapters.Change(c.Device, map[string]bool{c.Part: value == on})
+		err = k.Adapters.SetFeature(c.Device, c.Part, value == on)
 	case study.Ring, study.Channels, study.Coalesce:
 		err = k.writeParameter(c, value)
 	default:
@@ -120,6 +122,8 @@ func (k Kernel) Followers(c Cell) []Cell {
 		for _, device := range vlansOn(c.Device) {
 			followers = append(followers, Cell{Mechanism: study.MTU, Device: device})
 		}
+	case c.Mechanism == study.Channels:
+		followers = k.steeringCells(c.Device)
 	case c.Key == "adaptive-rx":
 		followers = append(followers, Cell{Mechanism: study.Coalesce, Device: c.Device, Key: "rx-usecs"})
 	case c.Key == congestionControl && k.OwnsMachine():

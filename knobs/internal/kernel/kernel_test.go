@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/safchain/ethtool"
+
 	"autotune/internal/study"
 	"autotune/knobs/internal/journal"
 	"autotune/knobs/internal/kernel"
@@ -49,8 +51,13 @@ func machine() map[string]string {
 
 func plant(t *testing.T, files map[string]string) kernel.Kernel {
 	k := kernel.Kernel{Root: t.TempDir(), Adapters: kerneltest.NewAdapter()}
+	writeFiles(t, k.Root, files)
+	return k
+}
+
+func writeFiles(t *testing.T, root string, files map[string]string) {
 	for name, text := range files {
-		path := filepath.Join(k.Root, name)
+		path := filepath.Join(root, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			t.Fatal(err)
 		}
@@ -58,7 +65,6 @@ func plant(t *testing.T, files map[string]string) kernel.Kernel {
 			t.Fatal(err)
 		}
 	}
-	return k
 }
 
 func changed(k kernel.Kernel, files map[string]string) (lines []string) {
@@ -119,6 +125,64 @@ func TestHardwareSettingsAreWrittenReadBackAndRestored(t *testing.T) {
 	}
 }
 
+// resetting is a driver that frees interrupt 41 and queue 1 with their channel, and resets all steering when its queues restart.
+type resetting struct {
+	kernel.Adapters
+	t    *testing.T
+	root string
+}
+
+const queues = "sys/class/net/lo/queues/"
+
+func (r resetting) restart(channels uint32) {
+	second := map[string]string{"proc/irq/41/smp_affinity_list": "0-3", "sys/class/net/lo/device/msi_irqs/41": "msix", queues + "rx-1/rps_cpus": "0"}
+	writeFiles(r.t, r.root, second)
+	writeFiles(r.t, r.root, map[string]string{"proc/irq/40/smp_affinity_list": "0", queues + "tx-0/xps_cpus": "1"})
+	for name := range second {
+		if channels < 8 && os.Remove(filepath.Join(r.root, name)) != nil {
+			r.t.Fatal("cannot remove ", name)
+		}
+	}
+}
+
+func (r resetting) SetChannels(device string, channels ethtool.Channels) (ethtool.Channels, error) {
+	r.restart(channels.CombinedCount)
+	return r.Adapters.SetChannels(device, channels)
+}
+
+func (r resetting) SetRing(device string, ring ethtool.Ring) (ethtool.Ring, error) {
+	channels, _ := r.GetChannels(device)
+	r.restart(channels.CombinedCount)
+	return r.Adapters.SetRing(device, ring)
+}
+
+func TestSteeringSetByHandComesBackWithTheChannels(t *testing.T) {
+	fewer := kernel.Write{Cell: kernel.Cell{Mechanism: study.Channels, Device: "lo", Key: "combined"}, Value: "4"}
+	ring := kernel.Write{Cell: kernel.Cell{Mechanism: study.Ring, Device: "lo", Key: "rx"}, Value: "512"}
+	for _, trials := range [][][]kernel.Write{{{fewer}}, {{fewer}, {}}, {{fewer}, {ring}, {ring, fewer}}, {{fewer}, {}, {ring}}} {
+		files := machine()
+		files[queues+"tx-0/xps_cpus"], files[queues+"rx-1/rps_cpus"] = "c", "3"
+		k := plant(t, files)
+		k.Adapters = resetting{k.Adapters, t, k.Root}
+		j, err := journal.Open(t.TempDir(), k, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer j.Close()
+		for _, writes := range trials {
+			if err := j.Set(writes); err != nil {
+				t.Fatalf("%v: %v", trials, err)
+			}
+			if lost := changed(k, files); (lost != nil) != slices.Contains(writes, fewer) {
+				t.Errorf("%v: %v changed %q", trials, writes, lost)
+			}
+		}
+		if report := j.PopTrial(); changed(k, files) != nil || report.Failed != nil || report.Left != nil {
+			t.Errorf("%v: after restoring, %q differ: %+v", trials, changed(k, files), report)
+		}
+	}
+}
+
 func TestANamespaceDoesNotOwnTheMachinesSettings(t *testing.T) {
 	files := machine()
 	delete(files, firstNamespace)
@@ -141,8 +205,12 @@ func TestANamespaceDoesNotOwnTheMachinesSettings(t *testing.T) {
 func TestInterruptsAreLeftToIrqbalance(t *testing.T) {
 	files := machine()
 	files["proc/812/comm"] = "irqbalance"
-	if a := plant(t, files).Ability(study.NodeSetting{Mechanism: study.IRQAffinity, Device: "lo"}); !strings.Contains(a.Obstacle, "irqbalance") {
+	k := plant(t, files)
+	if a := k.Ability(study.NodeSetting{Mechanism: study.IRQAffinity, Device: "lo"}); !strings.Contains(a.Obstacle, "irqbalance") {
 		t.Errorf("%+v", a)
+	}
+	if followers := k.Followers(kernel.Cell{Mechanism: study.Channels, Device: "lo", Key: "combined"}); followers != nil {
+		t.Errorf("a study would stop when irqbalance moves %v", followers)
 	}
 }
 

@@ -59,9 +59,7 @@ func (k Kernel) cells(s study.NodeSetting) []Cell {
 	case study.Offload:
 		return k.featureCells(s.Device, s.Key)
 	case study.IRQAffinity:
-		parts = k.list(filepath.Join(interfaces, s.Device, "device/msi_irqs"), "*")
-		// A vector that the driver has not requested has no affinity.
-		parts = slices.DeleteFunc(parts, func(irq string) bool { return len(k.list("/proc/irq", irq)) == 0 })
+		parts = k.interrupts(s.Device)
 	case study.Governor:
 		for _, folder := range k.list(cpus, "cpu[0-9]*/cpufreq") {
 			// An offline CPU has the file, but it cannot be read.

@@ -109,7 +109,7 @@ var catalogue = []definition{
 var needs = map[space.Name]space.Condition{
 	"offload.tso":       {Knob: ipoibMode, Values: []space.Value{datagram}},
 	"coalesce.rx_usecs": {Knob: "coalesce.adaptive", Values: []space.Value{"off"}},
-	// New channels bring new interrupts, which the journal has not seen.
+	// Further channels bring interrupts that have no original to go back to.
 	"irq.affinity": {Knob: "channels", Values: []space.Value{space.Unset}},
 }
 

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
@@ -45,11 +44,11 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 	for _, link := range links {
 		byIndex[link.Attrs().Index] = link
 	}
-	tool, err := ethtool.NewEthtool()
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open a socket to ask the drivers: %w", err)
 	}
-	defer tool.Close()
+	defer unix.Close(socket)
 
 	nics := []inventory.Interface{}
 	for _, link := range links {
@@ -66,10 +65,10 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 			Gateway:   slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.LinkIndex == attrs.Index && r.Gw != nil }),
 			HostLocal: hostLocal(link, links),
 		}
-		if info, err := tool.DriverInfo(attrs.Name); err == nil {
-			nic.Driver = info.Driver
-			if info.FwVersion != "N/A" && link.Type() == "device" {
-				nic.Firmware = info.FwVersion
+		if info, err := unix.IoctlGetEthtoolDrvinfo(socket, attrs.Name); err == nil {
+			nic.Driver = unix.ByteSliceToString(info.Driver[:])
+			if firmware := unix.ByteSliceToString(info.Fw_version[:]); firmware != "N/A" && link.Type() == "device" {
+				nic.Firmware = firmware
 			}
 		}
 		if master, ok := byIndex[attrs.MasterIndex]; ok && master.Type() == "bond" {
