@@ -13,6 +13,7 @@ import (
 
 	"autotune/internal/hostlist"
 	"autotune/internal/study"
+	"autotune/internal/usage"
 	"autotune/knobs/internal/journal"
 	"autotune/knobs/internal/nodeagent"
 	"autotune/runners"
@@ -47,7 +48,7 @@ func (l Lease) Begin(ctx context.Context) (taken, notes []string, err error) {
 		return nil, nil, err
 	}
 	hosts := l.Hosts()
-	var recovered []string
+	var recovered, exposed []string
 	for i, grant := range grants {
 		if grant.Taken {
 			taken = append(taken, hosts[i])
@@ -55,6 +56,13 @@ func (l Lease) Begin(ctx context.Context) (taken, notes []string, err error) {
 		if grant.Recovered.Restored > 0 {
 			recovered = append(recovered, hosts[i])
 		}
+		if grant.Exposed {
+			exposed = append(exposed, hosts[i])
+		}
+	}
+	if len(exposed) > 0 {
+		return nil, nil, usage.Errorf("nothing was changed, since scancel would leave %s unrestored: the restorer cannot leave the job's control group there, "+
+			"as in a container; reach the nodes with --runner ssh, or use --scope job", hostlist.Fold(exposed))
 	}
 	if len(recovered) > 0 {
 		notes = append(notes, fmt.Sprintf("An interrupted run had left %s changed; that was undone first.", hostlist.Fold(recovered)))
@@ -156,7 +164,6 @@ func (l Lease) End() (notes []string, err error) {
 
 // Tell words the reports of a restore: notes on what was left alone, and an error for what failed.
 func Tell(hosts []string, reports []journal.Report) (notes []string, err error) {
-	hosts = hosts[:len(reports)]
 	if failed := ByHosts(hosts, func(i int) []string { return reports[i].Failed }); len(failed) > 0 {
 		err = errors.New(strings.Join(failed, "\n"))
 	}

@@ -58,6 +58,8 @@ type Grant struct {
 	// Taken says that another run has the node, so there is no lease.
 	Taken     bool           `json:"taken,omitempty"`
 	Recovered journal.Report `json:"recovered,omitzero"`
+	// Exposed says that Slurm would kill the restorer along with the agent.
+	Exposed bool `json:"exposed,omitempty"`
 }
 
 // Change is the whole state that a trial wants.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -93,7 +94,7 @@ func (s *service) begin(_ context.Context, terms Terms) (Grant, error) {
 	if failed := grant.Recovered.Failed; len(failed) > 0 {
 		err = fmt.Errorf("an earlier run could not be undone: %s", strings.Join(failed, "; "))
 	} else if !terms.Lab {
-		if s.restorer, err = restorer.Arm(dir, s.kernel.OwnsMachine()); err != nil {
+		if s.restorer, err = restorer.Arm(dir); err != nil {
 			err = fmt.Errorf("cannot start the process that restores the node if the agent is killed: %w", err)
 		}
 	}
@@ -102,6 +103,7 @@ func (s *service) begin(_ context.Context, terms Terms) (Grant, error) {
 		return Grant{}, err
 	}
 	s.journal, s.epoch = j, terms.Epoch
+	grant.Exposed = s.restorer != nil && s.restorer.Exposed
 	return grant, nil
 }
 
@@ -116,16 +118,13 @@ func (s *service) leased(epoch Epoch, step func() error) error {
 }
 
 func (s *service) set(ctx context.Context, change Change) (outcome Outcome, err error) {
-	var writes []kernel.Write
-	for _, setting := range change.Settings {
-		expanded, err := s.kernel.Expand(setting)
-		if err != nil {
-			return outcome, err
+	err = s.leased(change.Epoch, func() error {
+		err := s.write(change.Settings)
+		// Interrupts come and go with the channels, so the first writes may have missed some.
+		if slices.ContainsFunc(change.Settings, func(s study.NodeSetting) bool { return s.Mechanism == study.IRQAffinity }) {
+			err = s.write(change.Settings)
 		}
-		writes = append(writes, expanded...)
-	}
-	err = s.leased(change.Epoch, func() (err error) {
-		if err = s.journal.Set(writes); errors.As(err, new(*journal.Refusal)) {
+		if errors.As(err, new(*journal.Refusal)) {
 			outcome.Refused = err.Error()
 		} else if err != nil {
 			return err
@@ -135,6 +134,18 @@ func (s *service) set(ctx context.Context, change Change) (outcome Outcome, err 
 		return err
 	})
 	return outcome, err
+}
+
+func (s *service) write(settings []study.NodeSetting) error {
+	var writes []kernel.Write
+	for _, setting := range settings {
+		expanded, err := s.kernel.Expand(setting)
+		if err != nil {
+			return err
+		}
+		writes = append(writes, expanded...)
+	}
+	return s.journal.Set(writes)
 }
 
 func (s *service) held(_ context.Context, epoch Epoch) (struct{}, error) {

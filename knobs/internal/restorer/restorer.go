@@ -7,7 +7,6 @@ package restorer
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -18,6 +17,8 @@ import (
 
 const (
 	socketFile = "restorer.sock"
+	// self holds even if the agent's file has been removed.
+	self = "/proc/self/exe"
 	// startWait allows for a loaded node, and for a binary on a slow file system.
 	startWait = 20 * time.Second
 
@@ -28,13 +29,17 @@ const (
 )
 
 // Restorer is the agent's hold on its restorer.
-type Restorer struct{ conn net.Conn }
+type Restorer struct {
+	// Exposed says that it could not leave the Slurm job's control group, and so would be killed with the agent.
+	Exposed bool
+	conn    net.Conn
+}
 
 // Arm starts a restorer for the journal in dir, whose lock the caller holds, and waits until it is ready.
 //
-// Slurm kills a job's whole control group or, with proctrack/linuxproc, all its descendants. Only systemd can
-// start a process outside the former, and only in the first network namespace; an orphan escapes the latter.
-func Arm(dir string, firstNamespace bool) (*Restorer, error) {
+// Slurm kills all of a job's descendants, its process group or its control group. So the restorer is an orphan
+// with a session of its own, and leaves the control group.
+func Arm(dir string) (*Restorer, error) {
 	socket := filepath.Join(dir, socketFile)
 	if err := os.RemoveAll(socket); err != nil {
 		return nil, err
@@ -45,31 +50,23 @@ func Arm(dir string, firstNamespace bool) (*Restorer, error) {
 	}
 	defer listener.Close()
 
-	// This path holds even if the agent's file has been removed.
-	self := fmt.Sprintf("/proc/%d/exe", os.Getpid())
-	if firstNamespace {
-		r, err := start(listener, "systemd-run", "--quiet", "--collect", "--description=autotune restorer", self, watchMode, dir)
-		if err == nil {
-			return r, nil
-		}
-	}
-	return start(listener, self, detachMode, dir)
-}
-
-func start(listener *net.UnixListener, program string, args ...string) (*Restorer, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(ctx, self, detachMode, dir)
 	cmd.Dir, cmd.Env = "/", []string{}
 	if err := errors.Join(cmd.Run(), listener.SetDeadline(time.Now().Add(startWait))); err != nil {
 		return nil, err
 	}
-	conn, err := listener.Accept()
+	conn, err := listener.AcceptUnix()
 	if err != nil {
 		return nil, err
 	}
+	pid, err := peer(conn)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
 	go reassure(conn)
-	return &Restorer{conn}, nil
+	return &Restorer{Exposed: inSlurmGroup(pid), conn: conn}, nil
 }
 
 // reassure tells the restorer that the agent still runs, until either end closes the socket.

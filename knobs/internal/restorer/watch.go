@@ -42,23 +42,28 @@ func init() {
 
 // detach starts the restorer and leaves it an orphan.
 func detach(dir string) error {
-	cmd := exec.Command("/proc/self/exe", watchMode, dir)
+	cmd := exec.Command(self, watchMode, dir)
 	cmd.Args[0], cmd.SysProcAttr = "autotune", &syscall.SysProcAttr{Setsid: true}
 	return cmd.Start()
 }
 
 func watch(dir string) error {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGPIPE)
+	// The control groups that a network namespace sees belong to the machine around it.
+	if kernel.Host().OwnsMachine() {
+		leaveControlGroups()
+	}
 	pinProgram()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, socketFile)})
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	agent, err := peer(conn)
+	pid, err := peer(conn)
 	if err != nil {
 		return err
 	}
+	agent, _ := os.FindProcess(pid) // never fails on Linux, and holds on to the process itself
 	word := []byte{alive}
 	for err == nil {
 		if word[0] == dismissed {
@@ -83,19 +88,18 @@ func watch(dir string) error {
 	return nil
 }
 
-func peer(conn *net.UnixConn) (*os.Process, error) {
+// peer returns the ID of the process at the other end.
+func peer(conn *net.UnixConn) (pid int, err error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	var credentials *unix.Ucred
-	if failed := raw.Control(func(fd uintptr) { credentials, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }); failed != nil {
-		return nil, failed
+	failed := raw.Control(func(fd uintptr) { credentials, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err = errors.Join(failed, err); err != nil {
+		return 0, err
 	}
-	if err != nil {
-		return nil, err
-	}
-	return os.FindProcess(int(credentials.Pid))
+	return int(credentials.Pid), nil
 }
 
 // pinProgram keeps the binary in memory if it comes from a shared file system, which the very
@@ -104,7 +108,7 @@ func pinProgram() {
 	const lustre, gpfs, beegfs = 0x0bd00bd0, 0x47504653, 0x19830326
 	shared := []int64{unix.NFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, lustre, gpfs, beegfs}
 	var fs unix.Statfs_t
-	if unix.Statfs("/proc/self/exe", &fs) == nil && slices.Contains(shared, fs.Type) {
+	if unix.Statfs(self, &fs) == nil && slices.Contains(shared, fs.Type) {
 		_ = unix.Mlockall(unix.MCL_CURRENT) // unpinned pages are most likely cached all the same
 	}
 }
