@@ -29,7 +29,8 @@ type Outcome struct {
 }
 
 // Apply makes a study's node settings last until Restore or a reboot. It changes a canary and then batches,
-// tests each against nodes not yet changed, and takes all of them back if any fails. Busy nodes are skipped.
+// tests each against nodes not yet changed, and takes all of them back if any fails. It skips nodes
+// on which other users are computing, or Slurm is running another job.
 func Apply(ctx context.Context, cluster *runners.Cluster, s *study.Study, options ApplyOptions) (Outcome, error) {
 	if cluster.Runner() == "lab" {
 		return Outcome{}, usage.Errorf("the lab ends with this command, so nothing would last; name real nodes with --hosts")

@@ -3,10 +3,13 @@ package knobs
 import (
 	"context"
 	"strings"
+	"time"
 
+	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/internal/usage"
 	"autotune/knobs/internal/kernel"
 	"autotune/knobs/internal/lease"
 	"autotune/knobs/internal/nodeagent"
@@ -102,4 +105,27 @@ func Busy(ctx context.Context, cluster *runners.Cluster) (string, error) {
 		return "", nil
 	}
 	return "Other users are computing on the nodes (" + strings.Join(lines, "; ") + ").", nil
+}
+
+// Exclusive returns an error that names the nodes on which Slurm could start another job, and the remedy.
+// until is when the first reservation that keeps jobs out ends, or zero.
+func Exclusive(ctx context.Context, cluster *runners.Cluster) (until time.Time, err error) {
+	sharing, err := cluster.Sharing(ctx)
+	if err != nil {
+		return until, err
+	}
+	for _, node := range sharing {
+		if !node.Until.IsZero() && (until.IsZero() || node.Until.Before(until)) {
+			until = node.Until
+		}
+	}
+	var shared []string
+	for _, group := range hostlist.GroupBy(cluster.Hosts(), func(i int) string { return sharing[i].Why }) {
+		shared = append(shared, hostlist.Fold(group.Hosts)+" ("+group.Answer+")")
+	}
+	if len(shared) > 0 {
+		err = usage.Errorf("node settings would reach other Slurm jobs on %s; allocate whole nodes with --exclusive, "+
+			"reserve them for yourself, drain them, or use --scope job", strings.Join(shared, ", "))
+	}
+	return until, err
 }

@@ -30,15 +30,32 @@ func Allocation() (alloc Alloc, found bool, err error) {
 // SchedulerAnswers reports whether this machine can submit jobs to a batch scheduler.
 func SchedulerAnswers() bool { return scheduler.Answers() }
 
-// Exclusive returns an error that names the nodes on which Slurm could start another job, and the remedy.
-// It is nil where Slurm does not answer, and for nodes that Slurm does not manage.
-func (c *Cluster) Exclusive(ctx context.Context) error {
+// Sharing is what Slurm says of other jobs on one node.
+type Sharing struct {
+	// Why says how another job is there, or could start there. It is empty if none can.
+	Why string
+	// Busy says that one is running now.
+	Busy bool
+	// Until is the end of the reservation that alone keeps other jobs out, or zero.
+	Until time.Time
+}
+
+// Sharing asks Slurm about each node. An entry is zero where Slurm does not answer, or does not manage the node.
+func (c *Cluster) Sharing(ctx context.Context) ([]Sharing, error) {
+	sharing := make([]Sharing, len(c.nodes))
 	if c.Runner() == runnerLab {
-		return nil
+		return sharing, nil
 	}
 	hostnames, err := nameMethod.Each(ctx, c, func(int) struct{} { return struct{}{} })
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return scheduler.CheckExclusive(ctx, c.Hosts(), hostnames)
+	found, err := scheduler.Share(ctx, c.Hosts(), hostnames)
+	if err != nil {
+		return nil, err
+	}
+	for i, node := range found {
+		sharing[i] = Sharing(node)
+	}
+	return sharing, nil
 }

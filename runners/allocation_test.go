@@ -3,13 +3,12 @@ package runners_test
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"autotune/runners"
 )
 
-func TestExclusiveSeesThroughAnAlias(t *testing.T) {
+func TestSharingSeesThroughAnAlias(t *testing.T) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		t.Fatal(err)
@@ -32,7 +31,7 @@ func TestExclusiveSeesThroughAnAlias(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	if err := c.Exclusive(t.Context()); err == nil || !strings.Contains(err.Error(), "alias-ib (another job is running there)") {
-		t.Errorf("got %v; want the node refused", err)
+	if got, err := c.Sharing(t.Context()); err != nil || !got[0].Busy {
+		t.Errorf("got %+v, %v; want the node's job found", got, err)
 	}
 }

@@ -92,9 +92,11 @@ func (s *session) approve(ctx context.Context) error {
 		}
 		return nil
 	}
-	if err := s.cluster.Exclusive(ctx); err != nil {
+	reservedUntil, err := knobs.Exclusive(ctx, s.cluster)
+	if err != nil {
 		return err
 	}
+	s.endBefore(reservedUntil)
 	plan := s.node.Plan(s.offer.Knobs)
 	s.Terminal.Note(plan.Text)
 	if busy != "" {

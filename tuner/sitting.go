@@ -126,16 +126,18 @@ func (s *session) limitTime() error {
 	if s.request.Budget > 0 {
 		s.deadline = s.started.Add(s.request.Budget)
 	}
-	allocation, allocated, err := runners.Allocation()
-	if err != nil || !allocated || allocation.Deadline.IsZero() {
-		return err
-	}
+	allocation, _, err := runners.Allocation()
+	s.endBefore(allocation.Deadline)
+	return err
+}
+
+// endBefore brings the deadline to shortly before a limit, unless that is zero.
+func (s *session) endBefore(limit time.Time) {
 	// The margin covers the budget's own tolerance, restoring and saving.
-	left := time.Until(allocation.Deadline)
-	if end := allocation.Deadline.Add(-left/10 - min(left/10, time.Minute)); s.deadline.IsZero() || end.Before(s.deadline) {
+	left := time.Until(limit)
+	if end := limit.Add(-left/10 - min(left/10, time.Minute)); !limit.IsZero() && (s.deadline.IsZero() || end.Before(s.deadline)) {
 		s.deadline = end
 	}
-	return nil
 }
 
 // searchBudget is the time left, less a share for --scale. Zero means no limit.

@@ -14,6 +14,7 @@ import (
 )
 
 func TestNodeScopeNeedsNodesOnWhichNoJobCanStart(t *testing.T) {
+	t.Parallel()
 	c := cluster{rig.NewTestbed(t, 2), rig.Binary(t)}
 	c.StartSlurm()
 	// With no answer to the plan, a run that gets as far as the question changes nothing.
@@ -26,13 +27,20 @@ func TestNodeScopeNeedsNodesOnWhichNoJobCanStart(t *testing.T) {
 	}
 	expect("tb[1-2] (not allocated to us, reserved for us or drained)")
 
-	other := strings.TrimSpace(rig.Must(t, c.head("sbatch", "--parsable", "--nodelist=tb1", "--wrap=touch started; sleep 300")).Stdout)
+	other := c.submit(t, "sbatch", "--parsable", "--nodelist=tb1", "--wrap=touch started; sleep 300")
 	eventually(t, "the other job starts", func() bool {
 		_, err := os.Stat(filepath.Join(c.Dir, "started"))
 		return err == nil
 	})
+	got := rig.Must(t, c.head(c.binary, "apply", c.storeJumbo(t), "--hosts", "tb[1-2]", "--force", "--dry-run"))
+	if !strings.Contains(got.Stdout, "Skipped tb1: busy with a Slurm job") || !strings.Contains(got.Stdout, "Slurm may start a job on tb2 ") {
+		t.Errorf("apply's plan: %s", got)
+	}
+
 	rig.Must(t, c.head("scontrol", "update", "NodeName=tb1", "State=DRAIN", "Reason=tuning"))
-	rig.Must(t, c.head("scontrol", "create", "reservation", "Nodes=tb2", "Users=root", "StartTime=now", "Duration=10"))
+	rig.Must(t, c.head("scontrol", "create", "reservation", "Reservation=ours", "Nodes=tb2", "Users=root,nobody", "StartTime=now", "Duration=10"))
+	expect("tb2 (reservation ours is open to others)")
+	rig.Must(t, c.head("scontrol", "update", "Reservation=ours", "Users=root"))
 	expect("jobs on tb1 (another job is running there);")
 
 	rig.Must(t, c.head("scancel", other))
@@ -57,8 +65,9 @@ func (c cluster) hookUp(t *testing.T, studyDir string) (log string) {
 	return log
 }
 
-func TestEpilogRestoresAndPrologOnlyLogs(t *testing.T) {
-	c := start(t, 2)
+// storeJumbo returns the folder of a study that asks for an MTU of 9000.
+func (c cluster) storeJumbo(t *testing.T) string {
+	t.Helper()
 	store, err := results.Create(c.Dir, &study.Study{
 		Name: "jumbo", Conclusion: study.Conclusion{Verdict: study.Improved, Complete: true},
 		NodeSettings: []study.NodeSetting{{Knob: "mtu", Mechanism: study.MTU, Device: "hs1", Value: "9000"}},
@@ -69,11 +78,17 @@ func TestEpilogRestoresAndPrologOnlyLogs(t *testing.T) {
 	if err := store.Close(); err != nil {
 		t.Fatal(err)
 	}
-	log, before := c.hookUp(t, filepath.Join(c.Dir, "jumbo")), c.State()
+	return filepath.Join(c.Dir, "jumbo")
+}
+
+func TestEpilogRestoresAndPrologOnlyLogs(t *testing.T) {
+	t.Parallel()
+	c := start(t, 2)
+	log, before := c.hookUp(t, c.storeJumbo(t)), c.State()
 
 	// The job lasts until the test has seen that nothing but the epilog is left to restore the nodes.
 	job := fmt.Sprintf("--wrap=%s --workload storage --scope all --yes --trials 500; sleep 300", c.binary)
-	id := strings.TrimSpace(rig.Must(t, c.head("sbatch", "--parsable", "-N2", job)).Stdout)
+	id := c.submit(t, "sbatch", "--parsable", "-N2", job)
 	eventually(t, "autotune is frozen with a setting changed", func() bool {
 		if c.State() == before {
 			return false

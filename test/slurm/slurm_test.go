@@ -28,7 +28,6 @@ func start(t *testing.T, nodes int) cluster {
 	t.Helper()
 	rig.Need(t, "mpirun", "mpicc")
 	c := cluster{rig.NewTestbed(t, nodes), rig.Binary(t)}
-	t.Setenv("XDG_CACHE_HOME", filepath.Join(c.Dir, "cache"))
 	for i := range nodes + 1 {
 		rig.Must(t, c.Command(fmt.Sprint("tb", i), "ip", "rule", "add", "ipproto", "tcp", "dport", "22", "prohibit"))
 	}
@@ -39,7 +38,28 @@ func start(t *testing.T, nodes int) cluster {
 	return c
 }
 
-func (c cluster) head(argv ...string) *exec.Cmd { return c.Command("tb0", argv...) }
+func (c cluster) head(argv ...string) *exec.Cmd {
+	cmd := c.Command("tb0", argv...)
+	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+filepath.Join(c.Dir, "cache"), "AUTOTUNE="+c.binary)
+	return cmd
+}
+
+// submit runs a command that queues a job with --parsable, and returns the job's ID.
+func (c cluster) submit(t *testing.T, argv ...string) string {
+	t.Helper()
+	return strings.TrimSpace(rig.Must(t, c.head(argv...)).Stdout)
+}
+
+// complete queues a job and waits for it to succeed. sbatch --wait would look only after 2, 10 and 42 s.
+func (c cluster) complete(t *testing.T, argv ...string) {
+	t.Helper()
+	id := c.submit(t, argv...)
+	c.awaitIdle(t)
+	if state := rig.Must(t, c.head("squeue", "-h", "--states=all", "--jobs="+id, "-o", "%T")).Stdout; state != "COMPLETED\n" {
+		output, _ := os.ReadFile(filepath.Join(c.Dir, "slurm-"+id+".out"))
+		t.Fatalf("the job ended as %s%s", state, output)
+	}
+}
 
 // allocated prepares autotune to run under salloc with the given options.
 func (c cluster) allocated(options string, args ...string) *exec.Cmd {
@@ -63,7 +83,7 @@ func (c cluster) show(t *testing.T, study string) (s summary) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
+	for end := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("waited in vain until %s", what)
 		}
@@ -89,7 +109,6 @@ func (c cluster) awaitIdle(t *testing.T) {
 
 func TestEachWayIntoSlurmConfirmsAGain(t *testing.T) {
 	c := start(t, 2)
-	t.Setenv("AUTOTUNE", c.binary)
 	var short []string
 	if !*full {
 		// A slower management link makes the gain plain in few trials, on a loaded machine too.
@@ -102,49 +121,63 @@ func TestEachWayIntoSlurmConfirmsAGain(t *testing.T) {
 	tune := func(name string) []string {
 		return append([]string{"--workload", "cfd", "--dir", name, "--name", name}, short...)
 	}
-	confirms := func(t *testing.T, name string, cmd *exec.Cmd) {
+	confirmed := func(t *testing.T, name string) {
 		t.Helper()
-		if got := rig.Run(t, cmd); got.Status != 0 {
-			output, _ := os.ReadFile(filepath.Join(c.Dir, name+".out"))
-			t.Fatalf("%s%s", got, output)
-		}
 		if s := c.show(t, filepath.Join(name, name)); s.Verdict != "improved" || s.Engine != "mpi" || s.Lab || s.PPN != 1 || !slices.Equal(s.Hosts, []string{"tb1", "tb2"}) {
 			t.Errorf("got %+v; want a gain with MPI on tb1 and tb2", s)
 		}
-		c.awaitIdle(t)
 	}
 
 	t.Run("submit, to nodes without a compiler", func(t *testing.T) {
 		for _, node := range []string{"tb1", "tb2"} {
 			rig.Must(t, c.Command(node, "sh", "-c", `mount --bind /dev/null "$(readlink -f "$(command -v gcc)")"`))
 		}
-		confirms(t, "submit", c.head(slices.Concat([]string{c.binary, "--submit", "--nodes", "2", "--wait", "--output", "submit.out"}, tune("submit"))...))
+		c.complete(t, append([]string{c.binary, "--submit", "--nodes", "2", "--parsable"}, tune("submit")...)...)
+		confirmed(t, "submit")
 	})
-	t.Run("salloc", func(t *testing.T) { confirms(t, "salloc", c.allocated("-N2", tune("salloc")...)) })
+	t.Run("salloc", func(t *testing.T) {
+		rig.Must(t, c.allocated("-N2", tune("salloc")...))
+		c.awaitIdle(t)
+		confirmed(t, "salloc")
+	})
 	t.Run("sbatch", func(t *testing.T) {
-		script := rig.Path("contrib", "slurm", "autotune.sbatch")
-		confirms(t, "sbatch", c.head(slices.Concat([]string{"sbatch", "--wait", "--output=sbatch.out", script}, tune("sbatch"))...))
+		c.complete(t, append([]string{"sbatch", "--parsable", rig.Path("contrib", "slurm", "autotune.sbatch")}, tune("sbatch")...)...)
+		confirmed(t, "sbatch")
 	})
 }
 
 func TestScancelRestoresTheNodesAndResumeGoesOnElsewhere(t *testing.T) {
+	t.Parallel()
 	c := start(t, 3)
 	before := c.State()
-	submitted := rig.Must(t, c.head(c.binary, "--workload", "storage", "--scope", "all", "--yes", "--trials", "500", "--name", "cut",
-		"--submit", "--nodes", "2", "--nodelist", "tb[1-2]", "--parsable"))
+	id := c.submit(t, c.binary, "--workload", "storage", "--scope", "all", "--yes", "--trials", "500", "--name", "cut",
+		"--submit", "--nodes", "2", "--nodelist", "tb[1-2]", "--parsable")
 	eventually(t, "a node setting is changed", func() bool { return c.State() != before })
-	rig.Must(t, c.head("scancel", strings.TrimSpace(submitted.Stdout)))
+	rig.Must(t, c.head("scancel", id))
 	c.awaitIdle(t)
 	if c.State() != before {
 		t.Fatal("the nodes were not restored")
 	}
 
 	kept := c.show(t, "cut").Trials
-	rig.Must(t, c.allocated("-N2 --nodelist=tb[2-3]", "resume", "cut", "--yes", "--trials", "12"))
+	c.complete(t, c.binary, "resume", "cut", "--yes", "--trials", "12", "--submit", "--nodes", "2", "--nodelist", "tb[2-3]", "--parsable")
 	if s := c.show(t, "cut"); kept == 0 || s.Trials <= kept || !slices.Equal(s.Hosts, []string{"tb2", "tb3"}) {
 		t.Errorf("%d trials were kept, and resume gave %+v", kept, s)
 	}
 	if c.State() != before {
 		t.Error("the nodes were not restored after resume")
+	}
+}
+
+func TestAgentsStartInAJobOfAnyShape(t *testing.T) {
+	t.Parallel()
+	c := cluster{rig.NewTestbed(t, 2), rig.Binary(t)}
+	c.StartSlurm()
+	got := rig.Run(t, c.head("salloc", "-N2", "env", "SLURM_GPUS=8", "SLURM_EXACT=1", "SLURM_STDOUTMODE=ranks.out", "SLURM_LABELIO=1", c.binary, "check"))
+	if got.Status != 0 {
+		t.Error(got)
+	}
+	if got := rig.Run(t, c.head("srun", "-N2", c.binary, "check")); got.Status != 2 || !strings.Contains(got.Stderr, "run it without srun") {
+		t.Error(got)
 	}
 }

@@ -24,6 +24,8 @@ type Rollout struct {
 	settings map[string][]study.NodeSetting
 	// was has the value that each of a host's settings replaces.
 	was map[string][]string
+	// caution tells of the jobs that Slurm may start during the change, in whole lines.
+	caution string
 
 	// Skipped gives the reason for each host that is left as it is.
 	Skipped map[string]string
@@ -43,17 +45,29 @@ func Prepare(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inven
 	if err != nil {
 		return nil, err
 	}
+	sharing, err := cluster.Sharing(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var open []string
 	for i, node := range inv.Nodes {
-		if working[i] != "" {
-			r.Skipped[node.Host] = "busy with " + working[i]
-			continue
-		}
 		r.settings[node.Host] = settingsFor(s, node)
-		if down := downDevice(node, r.settings[node.Host]); down != "" {
+		switch down := downDevice(node, r.settings[node.Host]); {
+		case working[i] != "":
+			r.Skipped[node.Host] = "busy with " + working[i]
+		case sharing[i].Busy:
+			r.Skipped[node.Host] = "busy with a Slurm job"
+		case down != "":
 			r.Skipped[node.Host] = down + " is down"
-			continue
+		default:
+			if r.targets = append(r.targets, node); sharing[i].Why != "" {
+				open = append(open, node.Host)
+			}
 		}
-		r.targets = append(r.targets, node)
+	}
+	if len(open) > 0 {
+		r.caution = fmt.Sprintf("Slurm may start a job on %s during the change, which can take a link down for some seconds. "+
+			"To rule that out, drain or reserve the nodes first.\n", hostlist.Fold(open))
 	}
 	return r, r.checkAbilities(ctx)
 }
@@ -132,7 +146,7 @@ func (r *Rollout) Plan() (text string, questions []string) {
 		text += "  " + line + "\n"
 	}
 	guards := lease.Questions(r.targets, func(host string) []string { return devicesOf(r.settings[host]) })
-	return text + lease.Facts(guards), append([]string{fmt.Sprintf("Change %s, starting with %s alone?", hostlist.Fold(hosts), hosts[0])}, guards...)
+	return text + r.caution + lease.Facts(guards), append([]string{fmt.Sprintf("Change %s, starting with %s alone?", hostlist.Fold(hosts), hosts[0])}, guards...)
 }
 
 func hostsOf(nodes []inventory.Node) []string { return (&inventory.Inventory{Nodes: nodes}).Hosts() }
@@ -143,5 +157,5 @@ func (r *Rollout) of(nodes []inventory.Node) *runners.Cluster {
 	for _, node := range nodes {
 		wanted[node.Host] = true
 	}
-	return r.cluster.Of(slices.DeleteFunc(slices.Clone(r.cluster.Nodes()), func(n *runners.Node) bool { return !wanted[n.Name()] })...)
+	return r.cluster.Of(slices.DeleteFunc(r.cluster.Nodes(), func(n *runners.Node) bool { return !wanted[n.Name()] })...)
 }

@@ -11,13 +11,8 @@ import (
 	"autotune/runners"
 )
 
-// Reading is one setting of one node.
-type Reading struct {
-	Host     string `json:"host"`
-	Setting  string `json:"setting"`
-	Expected string `json:"expected"`
-	Found    string `json:"found"`
-}
+// Reading is described at knobs.Reading.
+type Reading struct{ Host, Setting, Expected, Found string }
 
 // Verify reads a study's settings on every node. It needs no root.
 func Verify(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, s *study.Study) ([]Reading, error) {

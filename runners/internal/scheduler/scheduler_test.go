@@ -72,48 +72,38 @@ func TestJobCPUs(t *testing.T) {
 	}
 }
 
-func TestWhyShared(t *testing.T) {
+func TestSharing(t *testing.T) {
+	const whole, idle = "CPUAlloc=8 CPUEfctv=8 CPUTot=10 State=ALLOCATED", "CPUAlloc=0 CPUTot=8 State=IDLE"
+	const mine = "ReservationName=a Nodes=n[1-2] Users=root,me State=ACTIVE EndTime=1000\n"
 	for _, c := range []struct {
-		node, job string
-		ours      int
-		want      string
+		node, job, partition, reservations string
+		ours                               int
+		why                                string
+		until                              int64
 	}{
-		{"CPUAlloc=8 CPUEfctv=8 CPUTot=10 State=ALLOCATED", "OverSubscribe=NO", 8, ""},
-		{"CPUAlloc=0 CPUTot=8 State=IDLE+DRAIN Reason=State=IDLE", "JobId=", 0, ""},
-		{"CPUAlloc=2 CPUTot=8 State=MIXED+RESERVED", "OverSubscribe=OK", 2, ""},
-		{"CPUAlloc=2 CPUTot=8 State=MIXED", "OverSubscribe=OK", 2, "2 of 8"},
-		{"CPUAlloc=4 CPUTot=8 State=MIXED+DRAIN", "JobId=", 0, "another job"},
-		{"CPUAlloc=0 CPUTot=8 State=IDLE", "JobId=", 0, "not allocated"},
-		{"CPUAlloc=8 CPUTot=8 State=ALLOCATED", "OverSubscribe=YES", 8, "oversubscribed"},
+		{node: whole, ours: 8},
+		{node: whole, ours: 8, partition: "OverSubscribe=FORCE:1"},
+		{node: whole, ours: 8, reservations: "Nodes=n1 Users=bob,me State=ACTIVE"},
+		{node: whole, ours: 8, job: "OverSubscribe=YES", why: "oversubscribed"},
+		{node: whole, ours: 8, partition: "OverSubscribe=FORCE:4", why: "FORCE:4"},
+		{node: "CPUAlloc=0 CPUTot=8 State=IDLE+DRAIN Reason=State=IDLE"},
+		{node: "CPUAlloc=2 CPUTot=8 State=MIXED", ours: 2, why: "2 of 8"},
+		{node: "CPUAlloc=2 CPUTot=8 State=MIXED", ours: 2, reservations: mine, until: 1000},
+		{node: "CPUAlloc=4 CPUTot=8 State=MIXED+DRAIN", reservations: mine, why: "another job"},
+		{node: idle, why: "not allocated"},
+		{node: idle, reservations: "Nodes=n1 Users=me State=INACTIVE", why: "not allocated"},
+		{node: idle, reservations: "Nodes=n1 NodeName=n1 CoreIDs=0-3 Users=me State=ACTIVE", why: "not allocated"},
+		{node: idle, reservations: "ReservationName=b Nodes=n1 Users=bob,me State=ACTIVE", why: "b is open to others"},
+		{node: idle, reservations: "ReservationName=b Nodes=n1 Users=-bob State=ACTIVE", why: "b is open to others"},
+		{node: idle, reservations: "ReservationName=b Nodes=n1 Users=(null) Accounts=physics State=ACTIVE\n" + mine, why: "b is open to others"},
+		{node: idle, reservations: "Nodes=n1 Users=bob Flags=MAINT,SPEC_NODES State=ACTIVE EndTime=50\nNodes=n1 Users=eve State=ACTIVE", until: 50},
 	} {
-		got := whyShared(parseRecords(c.node)[0], parseRecords(c.job)[0], c.ours, strings.Contains(c.node, "RESERVED"))
-		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") {
-			t.Errorf("%s: %q; want %q", c.node, got, c.want)
+		first := func(text string) record { return append(parseRecords(text), nil)[0] }
+		own := claim{first(c.job), first(c.partition), map[string]int{"n1": c.ours}, reservedNodes(parseRecords(c.reservations), []string{"root", "me"})}
+		got := own.sharing(first("NodeName=n1 " + c.node))
+		if !strings.Contains(got.Why, c.why) || (got.Why == "") != (c.why == "") || got.Busy != (c.why == "another job") || max(0, got.Until.Unix()) != c.until {
+			t.Errorf("%+v: got %+v", c, got)
 		}
-	}
-}
-
-func TestCheckExclusiveKnowsANodeByItsOwnName(t *testing.T) {
-	tools := t.TempDir()
-	scontrol := "#!/bin/sh\n[ \"$4\" != nodes ] || echo NodeName=n1 CPUAlloc=4 CPUTot=8 State=MIXED\n"
-	if err := os.WriteFile(filepath.Join(tools, "scontrol"), []byte(scontrol), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	within(t, map[string]string{"PATH": tools, "SLURM_CONF": ""})
-	err := CheckExclusive(t.Context(), []string{"n1-ib", "storage"}, []string{"n1.cluster", "storage"})
-	if err == nil || !strings.Contains(err.Error(), "on n1-ib (another job is running there);") {
-		t.Errorf("got %v; want n1-ib alone refused", err)
-	}
-}
-
-func TestReservedNodes(t *testing.T) {
-	got := reservedNodes(parseRecords(`Nodes=a[1-2] Users=bob,me State=ACTIVE
-		Nodes=b Users=me State=INACTIVE
-		Nodes=c Users=bob State=ACTIVE
-		Nodes=d Users=root Flags=MAINT,SPEC_NODES State=ACTIVE
-		Nodes=e NodeName=e CoreIDs=0-3 Users=me State=ACTIVE`), []string{"me"})
-	if want := map[string]bool{"a1": true, "a2": true, "d": true}; !maps.Equal(got, want) {
-		t.Errorf("got %v; want %v", got, want)
 	}
 }
 
@@ -132,7 +122,7 @@ func FuzzSchedulerText(f *testing.F) {
 			t.Fatalf("%v CPUs, %d tasks", cpus, fewestTasks(text))
 		}
 		for _, node := range parseRecords(text) {
-			whyShared(node, node, 1, reservedNodes([]record{node}, nil)["n1"])
+			claim{node, node, nil, reservedNodes([]record{node}, nil)}.sharing(node)
 		}
 	})
 }

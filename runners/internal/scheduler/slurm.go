@@ -56,11 +56,23 @@ func slurmDeadline() time.Time {
 			return time.Time{}
 		}
 	}
-	seconds, err := strconv.ParseInt(end, 10, 64)
+	return epoch(end)
+}
+
+// epoch reads a time in seconds. It returns zero if it cannot.
+func epoch(text string) time.Time {
+	seconds, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || seconds <= 0 {
 		return time.Time{}
 	}
 	return time.Unix(seconds, 0)
+}
+
+// forTheRanks starts the names of srun's input variables that shape a step or redirect its streams.
+var forTheRanks = []string{
+	"SLURM_NTASKS_PER_", "SLURM_HOSTFILE=", "SLURM_DISTRIBUTION=", "SLURM_CPU_BIND", "SLURM_EXACT=", "SLURM_EXCLUSIVE=",
+	"SLURM_GPU", "SLURM_CPUS_PER_GPU=", "SLURM_MEM_PER_GPU=", "SLURM_TRES_",
+	"SLURM_LABELIO=", "SLURM_UNBUFFEREDIO=", "SLURM_STDINMODE=", "SLURM_STDOUTMODE=", "SLURM_STDERRMODE=",
 }
 
 // SlurmShell returns how to start /bin/sh on a host of the allocation. Each host has a step of its own,
@@ -70,6 +82,10 @@ func SlurmShell(hosts []string) (func(host string) *exec.Cmd, error) {
 	if list == "" {
 		return nil, usage.Errorf("the slurm runner works only inside a job; run autotune under salloc or sbatch, add --runner ssh, or tune with --submit --nodes N")
 	}
+	// Task 0 may be the shell of `srun --pty`.
+	if task, _ := strconv.Atoi(os.Getenv("SLURM_PROCID")); task > 0 {
+		return nil, usage.Errorf("srun has started autotune more than once, and the copies would measure against each other; run it without srun")
+	}
 	allocated, err := hostlist.Expand(list)
 	if err != nil {
 		return nil, err
@@ -77,16 +93,14 @@ func SlurmShell(hosts []string) (func(host string) *exec.Cmd, error) {
 	if outside := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return slices.Contains(allocated, host) }); len(outside) > 0 {
 		return nil, usage.Errorf("%s: not in this Slurm job, which has %s; choose from those, or add --runner ssh", hostlist.Fold(outside), list)
 	}
-	// The job's shape reaches srun through these, and is meant for the ranks.
 	environment := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"SLURM_NTASKS_PER_", "SLURM_HOSTFILE=", "SLURM_DISTRIBUTION=", "SLURM_LABELIO=", "SLURM_UNBUFFEREDIO=", "SLURM_CPU_BIND"},
-			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+		return slices.ContainsFunc(forTheRanks, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
 	return func(host string) *exec.Cmd {
-		// --overlap holds no CPU, memory or device against the ranks' steps. --whole lets the agent's own
-		// workloads use all of the job's CPUs on the node.
+		// --overlap holds no CPU or memory against the ranks' steps. --whole lets the agent's own workloads use all
+		// of the job's CPUs on the node. Without --gres=none, this one node would be asked for all the job's --gpus.
 		cmd := exec.Command("srun", "--nodelist="+host, "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole",
-			"--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=all", "--quiet", "--job-name=autotune-agent", "/bin/sh")
+			"--gres=none", "--mpi=none", "--export=ALL", "--quiet", "--job-name=autotune-agent", "--cpu-bind=none", "/bin/sh")
 		cmd.Env = environment
 		return cmd
 	}, nil
