@@ -71,14 +71,31 @@ func TestAnEndlessFileIsRefused(t *testing.T) {
 
 func TestBrokenYAMLNamesItsLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"a: 1\n\tb: 2\n":    "f.yaml: line 2",
-		"a: b: c\n":         "f.yaml: line 1",
-		"a: 1\n---\nb: 2\n": "line 3: a second document",
-		"# nothing\n":       "f.yaml is empty",
+		"a: 1\n\tb: 2\n":               "f.yaml: line 2",
+		"a: b: c\n":                    "f.yaml: line 1",
+		"a: 1\n---\nb: 2\n":            "line 3: a second document",
+		"# ours\n```yaml\na: 1\n```\n": "line 2: ``` is Markdown",
+		"# nothing\n":                  "f.yaml is empty",
 		"\n" + strings.Repeat("[", 40) + strings.Repeat("]", 40): "line 2: nested deeper",
 	} {
 		if _, err := input.ParseYAML("f.yaml", text); !usage.Is(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v; want %q", text, err, want)
 		}
+	}
+}
+
+func TestNoBreakSpacesAreSpaces(t *testing.T) {
+	top, err := input.ParseYAML("f.yaml", "-\u00a0cg\u00a0\n- \u00a0amg\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	items, _ := top.List(2)
+	var got []string
+	for _, item := range items {
+		text, _ := item.Text()
+		got = append(got, text)
+	}
+	if strings.Join(got, "|") != "cg|amg" {
+		t.Errorf("got %q", got)
 	}
 }

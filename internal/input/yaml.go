@@ -24,15 +24,21 @@ type Node struct {
 	node *yaml.Node
 }
 
+var codeFence = regexp.MustCompile("(?m)^```")
+
 // ParseYAML returns the top value of a file's text.
 func ParseYAML(path, text string) (Node, error) {
 	var top Node
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+	// Text copied from a web page has no-break spaces, which YAML would take for part of a key or value.
+	decoder := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\u00a0", " ")))
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
+			if fence := codeFence.FindStringIndex(text); fence != nil {
+				return Node{}, usage.Errorf("%s: line %d: ``` is Markdown, not YAML; remove such lines", path, 1+strings.Count(text[:fence[0]], "\n"))
+			}
 			return Node{}, usage.Errorf("%s: %s; check the indentation (spaces, not tabs), brackets and quotes there", path, placed(err))
 		}
 		next := Node{path, document.Content[0]}

@@ -90,3 +90,20 @@ func TestSkippingKnobsLeavesTheOthersAsTheyWere(t *testing.T) {
 		}
 	})
 }
+
+func FuzzSelect(f *testing.F) {
+	f.Add("tcp.*", "[a-f]*", "fabric=HS0,tcp.rmem=64k")
+	f.Add("rails", "", "fabric=hs0,rails=2")
+	f.Fuzz(func(t *testing.T, only, skip, set string) {
+		words := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == ',' }) }
+		selected, err := offer.Select(space.Selection{Only: words(only), Skip: words(skip), Set: words(set)})
+		if err != nil && !usage.Is(err) {
+			t.Fatalf("not a usage error: %v", err)
+		}
+		for _, k := range selected.Knobs {
+			if offered, _ := offer.Knobs.Find(k.Name); !slices.Contains(offered.Values, k.Default) {
+				t.Errorf("%s is held at %q, which was not offered", k.Name, k.Default)
+			}
+		}
+	})
+}
