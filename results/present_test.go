@@ -94,6 +94,22 @@ func TestSummaries(t *testing.T) {
 	}
 }
 
+func TestTheSummaryAgreesWithItself(t *testing.T) {
+	s := sample.Improved(20)
+	s.Conclusion.Speedup = study.Interval{Estimate: 2, Low: 1.9, High: 2.1}
+	for _, n := range s.Conclusion.Evidence {
+		s.Trials[n-1].Cost = 2 - float64(min(len(s.Trials[n-1].Config), 1))
+	}
+	if text := summary(s, ""); strings.Contains(text, "plain means") {
+		t.Errorf("means that agree with the verdict are excused:\n%s", text)
+	}
+	s.Trials[19].Cost = 6
+	wantText(t, summary(s, ""), "plain means, which give 1.00x. The verdict's 2.00x")
+
+	s.Conclusion = study.Conclusion{Verdict: study.Keep, Complete: true, Advice: "Resume to try the next best."}
+	wantText(t, summary(s, results.DefaultDir), "autotune resume "+s.Name)
+}
+
 func TestJSONHasThePromisedKeys(t *testing.T) {
 	for want, s := range map[string]*study.Study{
 		`1 "cfd-20270104-091500" "improved" 60 "communication" "mpi" ["n01","n02"] 1 false {"estimate":2.31,"low":2.18,"high":2.44} ` +

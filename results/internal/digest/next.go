@@ -54,6 +54,9 @@ func (d Digest) Next() doc.Section {
 		add("Finish the study", d.Command("resume"))
 	case d.Verdict() == study.Unproven:
 		add("Settle it with more runs", d.Command("resume"))
+	case strings.Contains(strings.ToLower(d.Conclusion.Advice), "resume"):
+		// Only the advice tells a search that was cut off from one that found all there is.
+		add("Keep the current settings for now, or search further", d.Command("resume"))
 	}
 	if d.Site.Lab {
 		add("Tune a real cluster, with your own nodes' names", d.RealCommand())

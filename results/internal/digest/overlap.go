@@ -41,6 +41,9 @@ func (d Digest) Overlap() doc.Section {
 		section.Table.Add(overlapRow("current settings", "", trials)...)
 		section.Text = append(section.Text, "No wait or progress mode could be tuned here.")
 	}
+	if !slices.ContainsFunc(section.Table.Rows, func(row []string) bool { return row[4] != "" }) {
+		section.Table.Keep(4)
+	}
 	return section
 }
 

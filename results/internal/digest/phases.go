@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -174,6 +175,9 @@ func (d Digest) Phases() doc.Section {
 	if len(after) == 0 {
 		section.Table.Keep(2)
 		section.Table.Columns[1].Name = "current settings"
+	}
+	if gain, speedup := meanCost(before)/meanCost(after), d.Conclusion.Speedup; len(after) > 0 && (gain < speedup.Low || gain > speedup.High) {
+		section.Text = append(section.Text, fmt.Sprintf("These are plain means, which give %s. The verdict's %s gives less weight to a stray slow run.", times(gain), times(speedup.Estimate)))
 	}
 	if len(composed) > 0 {
 		section.Text = append(section.Text, "Composed from point-to-point times, not measured: "+strings.Join(composed, ", ")+". The other phases are measured.")

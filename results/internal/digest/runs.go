@@ -61,7 +61,11 @@ func (d Digest) Search() doc.Section {
 	statuses := d.Statuses()
 	for _, status := range []study.Status{study.Done, study.Cut, study.Failed, study.Hung, study.Void} {
 		if n := statuses[status]; n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, status))
+			part := fmt.Sprintf("%d %s", n, status)
+			if status == study.Cut {
+				part += " short as too slow"
+			}
+			parts = append(parts, part)
 		}
 	}
 	return doc.Section{Title: "The search", Text: []string{fmt.Sprintf("%s took %s: %s. The verdict rests on the confirmation runs alone, since the best run of a search is partly luck.",

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"html/template"
 	"image/color"
-	"math"
 	"regexp"
 	"strings"
 
@@ -121,45 +120,6 @@ func (c *chart) line(label, shape string, ink color.RGBA, points plotter.XYs) {
 func (c *chart) curve(label string, ink color.RGBA, points plotter.XYs) {
 	c.line(label, "line", ink, points)
 	c.marks("", "dot", ink, points)
-}
-
-// scale gives an axis of positive figures its unit, once its data are in. The axis begins at
-// zero, so that noise does not look like a gain, unless the figures span enough to need a log scale.
-func scale(axis *plot.Axis, spell func(float64) string) {
-	const logFrom = 20
-	var ticker plot.Ticker = plot.DefaultTicks{}
-	if axis.Min > 0 && axis.Max > logFrom*axis.Min {
-		axis.Scale, ticker = plot.LogScale{}, plot.LogTicks{}
-		axis.Min = math.Pow(10, math.Floor(math.Log10(axis.Min)))
-		axis.Max *= 1.3
-	} else {
-		axis.Min, axis.Max = 0, axis.Max*1.08
-	}
-	axis.Tick.Marker = relabelled(ticker, func(x float64) string { return trailingZeros.ReplaceAllString(spell(x), "$1$2") })
-}
-
-var trailingZeros = regexp.MustCompile(`(?:(\.\d*[1-9])0+|\.0+)( |$)`)
-
-func relabelled(ticker plot.Ticker, spell func(float64) string) plot.Ticker {
-	return plot.TickerFunc(func(low, high float64) (ticks []plot.Tick) {
-		for _, tick := range ticker.Ticks(low, high) {
-			if !tick.IsMinor() && spell(tick.Value) != "" {
-				ticks = append(ticks, plot.Tick{Value: tick.Value, Label: spell(tick.Value)})
-			}
-		}
-		return ticks
-	})
-}
-
-// counted labels an axis with whole numbers.
-func counted(axis *plot.Axis) {
-	axis.Min, axis.Max = axis.Min-0.5, axis.Max+0.5
-	axis.Tick.Marker = relabelled(plot.DefaultTicks{}, func(x float64) string {
-		if x != math.Round(x) {
-			return ""
-		}
-		return fmt.Sprintf("%.0f", x)
-	})
 }
 
 func label(text string, most int) string { return digest.Clip(show.Line(text), most) }

@@ -26,7 +26,7 @@ func phaseChart(d digest.Digest) *chart {
 	var names plot.ConstantTicks
 	for i, p := range phases {
 		before, after = append(before, p.Before), append(after, p.After)
-		names = append(names, plot.Tick{Value: float64(i), Label: label(d.Label(p), 22)})
+		names = append(names, plot.Tick{Value: float64(i), Label: label(d.Label(p), 28)})
 	}
 	bars := func(name string, ink color.RGBA, seconds plotter.Values, offset vg.Length) {
 		if len(seconds) == 0 || slices.Max(seconds) <= 0 {
@@ -80,17 +80,6 @@ func bySize(curve study.Curve, figure func(study.CurvePoint) float64) (points pl
 		}
 	}
 	return points
-}
-
-func sizeAxis(axis *plot.Axis) {
-	var ticks plot.ConstantTicks
-	axis.Min, axis.Max, axis.Scale = axis.Min/1.5, axis.Max*1.5, plot.LogScale{}
-	for size := 1; size <= 1<<40; size *= 16 {
-		if axis.Min <= float64(size) && float64(size) <= axis.Max {
-			ticks = append(ticks, plot.Tick{Value: float64(size), Label: show.Size(size)})
-		}
-	}
-	axis.Tick.Marker = ticks
 }
 
 // scalingCharts draws the whole step, and each phase with the current settings, at each node count.

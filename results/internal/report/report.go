@@ -58,8 +58,11 @@ const mostCauses = 40
 func topics(d digest.Digest) []topic {
 	knobs := d.OtherKnobs()
 	knobs.Title = "Knobs"
+	knobs = explained(knobs, "The search changes several knobs at once. Each judgement allows for the other knobs, but a plain median of one value's runs does not.")
+	changes := explained(d.Changes(), "A change's worth is how much slower the tuned settings are without it. Changes can rely on each other, so worths need not multiply to the speed-up.")
+	failures := explained(d.FailureTable(mostCauses, 10, 300), "A void trial ran, but not with the settings that were asked for, so its time is not used.")
 	return []topic{
-		{Section: d.Changes(), Details: jobSettings(d)},
+		{Section: changes, Details: jobSettings(d)},
 		{Section: d.Confirmation(), charts: []*chart{confirmationChart(d)}},
 		{Section: d.Phases(), charts: []*chart{phaseChart(d)}},
 		{Section: d.Rails(), charts: curveCharts(d)},
@@ -67,11 +70,19 @@ func topics(d digest.Digest) []topic {
 		{Section: knobs, charts: knobCharts(d)},
 		{Section: d.Scaling(), charts: scalingCharts(d)},
 		{Section: d.Search(), charts: []*chart{searchChart(d)}},
-		{Section: d.FailureTable(mostCauses, 10, 300), Details: failureOutput(d)},
+		{Section: failures, Details: failureOutput(d)},
 		{Section: d.Health()},
 		{Section: d.LeftOut()},
 		{Section: d.Nodes()},
 	}
+}
+
+// explained adds what a reader who was mailed the report, and has no manual, needs to follow a section.
+func explained(section doc.Section, text string) doc.Section {
+	if !section.Empty() {
+		section.Text = append([]string{text}, section.Text...)
+	}
+	return section
 }
 
 // jobSettings spells the variables out, since a report travels without its job.env.

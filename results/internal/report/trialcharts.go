@@ -50,6 +50,7 @@ func confirmationChart(d digest.Digest) *chart {
 	c.curve("current settings", grey, readings(d, baseline, every))
 	c.curve("tuned", blue, readings(d, tuned, every))
 	counted(&c.X)
+	c.Y.Min = 0
 	scale(&c.Y, d.Spell)
 	return c
 }
@@ -121,15 +122,23 @@ func knobCharts(d digest.Digest) (charts []*chart) {
 func knobChart(d digest.Digest, knob space.Knob, byValue map[space.Value][]float64) *chart {
 	c := newChart(string(knob.Name)+": "+d.Quantity()+" by value", "")
 	tried := slices.DeleteFunc(slices.Clone(knob.Values), func(v space.Value) bool { return byValue[v] == nil })
-	var runs plotter.XYs
+	var current, tuned, other plotter.XYs
 	for x, value := range tried {
+		runs := &other
+		if value == knob.Default {
+			runs = &current
+		} else if best, changed := d.Conclusion.Best[knob.Name]; changed && value == best && d.Verdict() != study.Keep {
+			runs = &tuned
+		}
 		for i, reading := range byValue[value] {
 			// Steps of the golden ratio spread the marks evenly, and the same way each time.
 			_, spread := math.Modf(0.5 + float64(i)*math.Phi)
-			runs = append(runs, plotter.XY{X: float64(x) + (spread-0.5)/2, Y: reading})
+			*runs = append(*runs, plotter.XY{X: float64(x) + (spread-0.5)/2, Y: reading})
 		}
 	}
-	c.marks("run", "dot", sky, thinned(runs, mostKnobMarks))
+	c.marks("current value", "dot", grey, thinned(current, mostKnobMarks/2))
+	c.marks("tuned value", "dot", blue, thinned(tuned, mostKnobMarks/2))
+	c.marks("other values", "dot", sky, thinned(other, mostKnobMarks))
 	legend := "median"
 	for x, value := range tried[:min(len(tried), mostKnobMarks)] {
 		median := digest.Median(byValue[value])
