@@ -2,7 +2,6 @@ package knobs
 
 import (
 	"os"
-	"slices"
 
 	"autotune/internal/space"
 	"autotune/internal/study"
@@ -20,13 +19,8 @@ func ParseFile(file study.File, builtin space.Space) (File, error) {
 	}
 	// What the user's environment already holds is what their jobs get today.
 	for i, k := range knobs {
-		current, set := os.LookupEnv(string(k.Name))
-		if !set {
-			continue
-		}
-		knobs[i].Default = space.Value(current)
-		if !slices.Contains(k.Values, space.Value(current)) {
-			knobs[i].Values, knobs[i].Ordered = append(k.Values, space.Value(current)), false
+		if current, set := os.LookupEnv(string(k.Name)); set {
+			knobfile.SetCurrent(&knobs[i], space.Value(current))
 		}
 	}
 	return File{knobs}, nil

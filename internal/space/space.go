@@ -42,7 +42,7 @@ type Knob struct {
 	// Default is the current setting, and so the baseline's.
 	Default Value `json:"default"`
 	Ordered bool  `json:"ordered,omitempty"`
-	// Log says that ratios between numeric values matter, not differences.
+	// Log says that the values are spaced by ratios, not differences. The search goes by their ranks either way.
 	Log bool `json:"log,omitempty"`
 	// When lists the conditions that must all hold for the knob to be active.
 	When []Condition `json:"when,omitempty"`

@@ -61,6 +61,21 @@ func TestValues(t *testing.T) {
 	}
 }
 
+func TestACurrentNumberKeepsTheValuesOrdered(t *testing.T) {
+	for current, want := range map[space.Value]string{
+		"256": "[(unset) 256 1024 4096] true", "2k": "[(unset) 256 1024 2k 4096] true", "auto": "[(unset) 256 1024 4096 auto] false",
+	} {
+		knobs, err := Parse("k.yaml", clean, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		block := &knobs[1]
+		if SetCurrent(block, current); fmt.Sprint(block.Values, block.Ordered) != want || block.Default != current {
+			t.Errorf("%s gave %+v", current, block)
+		}
+	}
+}
+
 func TestMistakesNameTheirLine(t *testing.T) {
 	for _, c := range []struct{ old, typed, want string }{
 		{"values: [cg", "vaules: [cg", `line 7: unknown key "vaules"; did you mean "values"?`},

@@ -42,17 +42,33 @@ func fillValues(knob *space.Knob, item input.Node, fields input.Fields) (err err
 			return err
 		}
 	}
-	if knob.Ordered {
-		slices.SortStableFunc(knob.Values, func(a, b space.Value) int {
-			x, _ := a.Number()
-			y, _ := b.Number()
-			return cmp.Compare(x, y)
-		})
-	}
 	if knob.Default == space.Unset {
 		knob.Values = slices.Insert(knob.Values, 0, space.Unset)
 	}
+	sortValues(knob)
 	return nil
+}
+
+func sortValues(knob *space.Knob) {
+	rank := func(v space.Value) float64 {
+		if number, numeric := v.Number(); numeric {
+			return number
+		}
+		return math.Inf(-1) // Unset stays first
+	}
+	if knob.Ordered {
+		slices.SortStableFunc(knob.Values, func(a, b space.Value) int { return cmp.Compare(rank(a), rank(b)) })
+	}
+}
+
+// SetCurrent makes a value the knob's baseline, exactly as it is spelt, whether or not the file lists it.
+func SetCurrent(knob *space.Knob, value space.Value) {
+	knob.Default = value
+	if !slices.Contains(knob.Values, value) {
+		_, numeric := value.Number()
+		knob.Values, knob.Ordered = append(knob.Values, value), knob.Ordered && numeric
+		sortValues(knob)
+	}
 }
 
 func setDefault(knob *space.Knob, given input.Node) error {
