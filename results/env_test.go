@@ -168,7 +168,7 @@ func TestEveryFormatCarriesTheCaveats(t *testing.T) {
 	s := sample.Improved(20)
 	s.Site.Lab = true
 	for _, format := range results.EnvFormats() {
-		wantText(t, envText(s, format), "lab result", "autotune --workload cfd --hosts", "2.31", "not the whole job",
+		rig.WantText(t, envText(s, format), "lab result", "autotune --workload cfd --hosts", "2.31", "not the whole job",
 			"depend on node settings (ipoib.mtu=65520)", "4.1.6", "stripe large messages", "inferred", "IPoIB settings move only")
 	}
 }
@@ -210,7 +210,7 @@ func TestShellsCheckTheJob(t *testing.T) {
 			}
 			t.Run(name+"/"+shell.String(), func(t *testing.T) {
 				got, warnings := shell.load(t, s, c.env...)
-				wantText(t, warnings, c.warnings...)
+				rig.WantText(t, warnings, c.warnings...)
 				if strings.Count(warnings, "\n") != len(c.warnings) {
 					t.Errorf("warned:\n%s", warnings)
 				}
@@ -249,7 +249,7 @@ func TestOpenMPIReadsTheMCAFile(t *testing.T) {
 				got[name] = value
 			}
 			wantValues(t, got, oneLineValues)
-			wantText(t, run(filepath.Join(bin, "ompi_info"), "--param", "btl", "tcp", "--level", "9", "--parsable"), "btl_tcp_if_include:value:ib0,$(id) #x\n")
+			rig.WantText(t, run(filepath.Join(bin, "ompi_info"), "--param", "btl", "tcp", "--level", "9", "--parsable"), "btl_tcp_if_include:value:ib0,$(id) #x\n")
 		})
 	}
 }

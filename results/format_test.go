@@ -12,6 +12,7 @@ import (
 
 	"autotune/internal/study"
 	"autotune/results"
+	"autotune/test/rig"
 )
 
 // lost returns the place of something in the stored JSON that is not in the JSON of what was read. Keys may have been added.
@@ -63,7 +64,7 @@ func TestAStudyOfFormat1OpensWhole(t *testing.T) {
 			t.Errorf("%s is no longer read as it was stored", where)
 		}
 	}
-	wantText(t, summary(s, dir), "Improved in the lab", "Changes", "Phases", "by rail count")
+	rig.WantText(t, summary(s, dir), "Improved in the lab", "Changes", "Phases", "by rail count")
 
 	store := must(results.Open(dir, "format1"))
 	defer store.Close()
@@ -72,7 +73,7 @@ func TestAStudyOfFormat1OpensWhole(t *testing.T) {
 	env, exports := string(must(os.ReadFile(filepath.Join(dir, "format1", "job.env")))), 0
 	for line := range bytes.Lines(must(os.ReadFile("testdata/format1/job.env"))) {
 		if bytes.HasPrefix(line, []byte("export ")) {
-			wantText(t, env, string(line))
+			rig.WantText(t, env, string(line))
 			exports++
 		}
 	}

@@ -104,10 +104,10 @@ func TestTheSummaryAgreesWithItself(t *testing.T) {
 		t.Errorf("means that agree with the verdict are excused:\n%s", text)
 	}
 	s.Trials[19].Cost = 6
-	wantText(t, summary(s, ""), "plain means, which give 1.00x. The verdict's 2.00x")
+	rig.WantText(t, summary(s, ""), "plain means, which give 1.00x. The verdict's 2.00x")
 
 	s.Conclusion = study.Conclusion{Verdict: study.Keep, Complete: true, Advice: "Resume to try the next best."}
-	wantText(t, summary(s, results.DefaultDir), "autotune resume "+s.Name)
+	rig.WantText(t, summary(s, results.DefaultDir), "autotune resume "+s.Name)
 }
 
 func TestJSONHasThePromisedKeys(t *testing.T) {
@@ -142,7 +142,7 @@ func TestNoControlCharacterIsWritten(t *testing.T) {
 		outputs = append(outputs, report(s, format))
 	}
 	for _, text := range outputs {
-		wantText(t, text, "=1+1")
+		rig.WantText(t, text, "=1+1")
 		if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && (unicode.IsControl(r) || r == '\u202e') }); i >= 0 {
 			t.Errorf("a control character ends %q", text[max(0, i-80):i+1])
 		}
@@ -179,7 +179,7 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 			t.Errorf("text became a <%s>", tag[1])
 		}
 	}
-	wantText(t, page, "<td>=1+1 &lt;/pre&gt;", "[a](b) | `id` $(id)", "<p># no heading</p>", "<p>no code</p>", "<p>__a__ *b* ~~c~~ mlx5_0</p>", "<h2>Nodes and software</h2>")
+	rig.WantText(t, page, "<td>=1+1 &lt;/pre&gt;", "[a](b) | `id` $(id)", "<p># no heading</p>", "<p>no code</p>", "<p>__a__ *b* ~~c~~ mlx5_0</p>", "<h2>Nodes and software</h2>")
 }
 
 // Charts are drawn while a study is saved, so none may fail on the little that a stopped study has.
@@ -222,7 +222,7 @@ func TestCompareSaysWhatElseDiffered(t *testing.T) {
 	path := keep(t, filepath.Join(t.TempDir(), "elsewhere"), after)
 	text := written(func(w io.Writer) error { return results.WriteComparison(w, dir, "cfd-20270104-091500", path, false) })
 	text = strings.Join(strings.Fields(text), " ")
-	wantText(t, text, "residual, current 1.00 ms 500 µs 2.00x",
+	rig.WantText(t, text, "residual, current 1.00 ms 500 µs 2.00x",
 		"What else differed A B MPI Open MPI 4.1.6 Open MPI 5.0.8 kernel 6.1.0-13 6.1.0-13 on n01; 6.6.0 on n02 current ipoib.mtu 2044 4092 Notes")
 }
 
@@ -245,7 +245,7 @@ func TestOnlyTheSameWorkGetsARatio(t *testing.T) {
 		}
 		text := written(func(w io.Writer) error { return results.WriteComparison(w, dir, "a", "b", false) })
 		text = strings.Join(strings.Fields(text), " ")
-		wantText(t, text, "checksum of the knob file", "ib0, 1 rail, latency 4.01 µs 4.01 µs 1.00x")
+		rig.WantText(t, text, "checksum of the knob file", "ib0, 1 rail, latency 4.01 µs 4.01 µs 1.00x")
 		if strings.Contains(text, "residual, current 1.00 ms 1.00 ms 1.00x") != c.same || strings.Contains(text, "different work") == c.same ||
 			strings.Contains(text, "checksum of the workload") == c.same {
 			t.Errorf("%s: %s", name, text)

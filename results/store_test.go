@@ -17,6 +17,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/results"
 	"autotune/test/report/sample"
+	"autotune/test/rig"
 	"autotune/test/seeded"
 )
 
@@ -39,16 +40,7 @@ func wantError(t *testing.T, err error, words ...string) {
 	if err == nil {
 		t.Fatalf("no error, want one with %q", words)
 	}
-	wantText(t, err.Error(), words...)
-}
-
-func wantText(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("no %q in:\n%s", word, text)
-		}
-	}
+	rig.WantText(t, err.Error(), words...)
 }
 
 // keep stores a whole study and returns its folder.
@@ -79,7 +71,7 @@ func TestStudyComesBackAsItWasKept(t *testing.T) {
 	if got := must(results.Read(dir, "")); !reflect.DeepEqual(got, want) {
 		t.Errorf("read\n%+v\nwant\n%+v", got, want)
 	}
-	wantText(t, string(must(os.ReadFile(envFile))), "export UCX_MAX_RNDV_RAILS=2")
+	rig.WantText(t, string(must(os.ReadFile(envFile))), "export UCX_MAX_RNDV_RAILS=2")
 	if files := must(filepath.Glob(filepath.Join(filepath.Dir(dir), "*", s.Name, "[^.]*"))); len(files) != 3 {
 		t.Errorf("the folder holds %q, want the database, job.env and report.html", files)
 	}
@@ -215,7 +207,7 @@ func TestUnusableStoresAreRefusedAndUntouched(t *testing.T) {
 			wantError(t, err, path, c.want)
 			var list strings.Builder
 			check(t, results.WriteList(&list, dir, false))
-			wantText(t, list.String(), "older", "cfd-20270104-091500")
+			rig.WantText(t, list.String(), "older", "cfd-20270104-091500")
 			if !bytes.Equal(before, must(os.ReadFile(path))) {
 				t.Error("the file was changed")
 			}

@@ -14,15 +14,6 @@ import (
 	"autotune/test/rig"
 )
 
-func wantText(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("no %q in:\n%s", word, text)
-		}
-	}
-}
-
 func runIn(t *testing.T, dir string, env []string, argv ...string) string {
 	t.Helper()
 	cmd := exec.Command(argv[0], argv[1:]...)
@@ -43,7 +34,7 @@ func runMainJob(t *testing.T, binary string, options ...string) {
 	if err := json.Unmarshal([]byte(output), &result); err != nil || !result.Lab || result.Statuses.Done == 0 {
 		t.Fatalf("%v in:\n%s", err, output)
 	}
-	wantText(t, runIn(t, dir, nil, "cat", result.Env, result.Report), "lab result", "<svg")
+	rig.WantText(t, runIn(t, dir, nil, "cat", result.Env, result.Report), "lab result", "<svg")
 }
 
 func TestGoInstallFromAClone(t *testing.T) {
@@ -76,7 +67,7 @@ func TestManPagesSayWhatHelpSays(t *testing.T) {
 		}
 		help, _, _ := strings.Cut(runIn(t, dir, nil, append(append([]string{binary}, subcommand...), "--help")...), "Usage:")
 		manual := runIn(t, dir, []string{"MANWIDTH=2000", "LC_ALL=C"}, "man", "--no-hyphenation", "--local-file", page)
-		wantText(t, manual, "--hosts", "n[01-08,12]")
+		rig.WantText(t, manual, "--hosts", "n[01-08,12]")
 		for line := range strings.Lines(help) {
 			if !strings.Contains(letters.Replace(manual), letters.Replace(line)) {
 				t.Errorf("%s lacks %q", filepath.Base(page), line)

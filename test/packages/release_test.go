@@ -29,9 +29,9 @@ func TestReleasePackages(t *testing.T) {
 		machine   elf.Machine
 	}{{"amd64", "x86_64", elf.EM_X86_64}, {"arm64", "aarch64", elf.EM_AARCH64}} {
 		folder := "autotune-1.2.3-linux-" + arch.name
-		wantText(t, runIn(t, out, nil, "tar", "-xvf", folder+".tar.gz"), contents...)
-		wantText(t, runIn(t, out, nil, "dpkg", "--contents", "autotune_1.2.3_"+arch.name+".deb"), contents...)
-		wantText(t, runIn(t, out, nil, "rpm", "--query", "--list", "--package", "autotune-1.2.3-1."+arch.rpm+".rpm"), contents...)
+		rig.WantText(t, runIn(t, out, nil, "tar", "-xvf", folder+".tar.gz"), contents...)
+		rig.WantText(t, runIn(t, out, nil, "dpkg", "--contents", "autotune_1.2.3_"+arch.name+".deb"), contents...)
+		rig.WantText(t, runIn(t, out, nil, "rpm", "--query", "--list", "--package", "autotune-1.2.3-1."+arch.rpm+".rpm"), contents...)
 		binary, err := elf.Open(filepath.Join(out, folder, "bin", "autotune"))
 		if err != nil {
 			t.Fatal(err)
@@ -44,6 +44,6 @@ func TestReleasePackages(t *testing.T) {
 
 	runIn(t, out, nil, "dpkg", "--install", "autotune_1.2.3_"+runtime.GOARCH+".deb")
 	defer runIn(t, out, nil, "dpkg", "--purge", "autotune")
-	wantText(t, runIn(t, "/", nil, "/usr/bin/autotune", "version"), "autotune 1.2.3 ")
+	rig.WantText(t, runIn(t, "/", nil, "/usr/bin/autotune", "version"), "autotune 1.2.3 ")
 	runMainJob(t, "/usr/bin/autotune")
 }

@@ -45,9 +45,9 @@ func (w workspace) want(line string, status int, words ...string) rig.Result {
 		w.t.Errorf("%s: want status %d, got %s", line, status, result)
 	}
 	if status == 0 {
-		wantText(w.t, result.Stdout, words...)
+		rig.WantText(w.t, result.Stdout, words...)
 	} else {
-		wantText(w.t, result.Stderr, words...)
+		rig.WantText(w.t, result.Stderr, words...)
 	}
 	return result
 }
@@ -132,7 +132,7 @@ func TestEnvWarnsOfWhatHasChanged(t *testing.T) {
 			s.Site.Inventory.Nodes[i].Adapters = []inventory.Adapter{{Name: "qib0", Model: "a retired model"}}
 		}
 		warnings := newWorkspace(t, s).want("autotune env", 0, "export UCX_MAX_RNDV_RAILS=2").Stderr
-		wantText(t, warnings, c.want...)
+		rig.WantText(t, warnings, c.want...)
 		for _, word := range c.unwanted {
 			if strings.Contains(warnings, word) {
 				t.Errorf("%s warns: %s", name, warnings)
@@ -162,7 +162,7 @@ func TestSettingsUnderSlurm(t *testing.T) {
 		t.Errorf("the job printed %q, want %q", output, want)
 	}
 	onLogin := rig.Must(t, bed.Command("tb0", "salloc", "-N1", "bash", "-c", `. ./present.env; echo "rails=$UCX_MAX_RNDV_RAILS."`))
-	wantText(t, onLogin.String(), "rails=2.", "nodes: this job has 1, but the settings were measured with 2")
+	rig.WantText(t, onLogin.String(), "rails=2.", "nodes: this job has 1, but the settings were measured with 2")
 	onNode := rig.Must(t, bed.Command("tb0", "srun", "-N2", "bash", "-c", `. ./absent.env; echo "rails=$UCX_MAX_RNDV_RAILS."`))
-	wantText(t, onNode.String(), "rails=.\nrails=.\n", "no device ib7")
+	rig.WantText(t, onNode.String(), "rails=.\nrails=.\n", "no device ib7")
 }

@@ -24,15 +24,6 @@ func check(tb testing.TB, err error) {
 	}
 }
 
-func wantText(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("no %q in:\n%s", word, text)
-		}
-	}
-}
-
 // keep stores a study in dir, and returns its folder.
 func keep(t *testing.T, dir string, s *study.Study) string {
 	store, err := results.Create(dir, s)
@@ -49,7 +40,7 @@ func TestReportInABrowser(t *testing.T) {
 	if p := b.open(faulty, 390, 844); !p.Overflows || len(p.Intruders) != 2 {
 		t.Fatalf("a faulty page passes: %+v", p)
 	} else {
-		wantText(t, strings.Join(p.Trouble, "\n"), "request for file:", "marker")
+		rig.WantText(t, strings.Join(p.Trouble, "\n"), "request for file:", "marker")
 	}
 
 	measured, err := results.Read("", rig.Path("results", "testdata", "format1"))
@@ -80,8 +71,8 @@ func TestReportInABrowser(t *testing.T) {
 			if len(p.Trouble) > 0 || len(p.Intruders) > 0 || p.Overflows || p.Charts != c.charts {
 				t.Errorf("%s at %v: %d charts, want %d; overflows: %t; %q %q", name, screen, p.Charts, c.charts, p.Overflows, p.Trouble, p.Intruders)
 			}
-			wantText(t, p.FirstScreen, c.firstScreen...)
-			wantText(t, p.Text, c.text...)
+			rig.WantText(t, p.FirstScreen, c.firstScreen...)
+			rig.WantText(t, p.Text, c.text...)
 			if *screenshots != "" {
 				b.screenshot(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, screen[0])))
 			}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -87,6 +88,16 @@ func Binary(tb testing.TB) string {
 		tb.Fatal(err)
 	}
 	return binary
+}
+
+// WantText fails the test, and lets it go on, for each phrase that the text lacks.
+func WantText(tb testing.TB, text string, phrases ...string) {
+	tb.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			tb.Errorf("no %q in:\n%.8000s", phrase, text)
+		}
+	}
 }
 
 // Result is how a command ended.

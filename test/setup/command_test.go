@@ -50,7 +50,7 @@ func TestEachSettingIsCarriedOrNamed(t *testing.T) {
 			}
 			notSet := account.Sets[0].NotSet
 			for _, text := range tree(t, output) {
-				wantAll(t, text, notSet...)
+				rig.WantText(t, text, notSet...)
 				if strings.Contains(text, "10.77.") {
 					t.Errorf("a node's address is in:\n%s", text)
 				}
@@ -105,7 +105,7 @@ func TestWritesNothing(t *testing.T) {
 			if got.Status != c.status || len(tree(t, output)) > 0 {
 				t.Errorf("want status %d and no file: %s", c.status, got)
 			}
-			wantAll(t, got.Stdout+got.Stderr, c.says)
+			rig.WantText(t, got.Stdout+got.Stderr, c.says)
 		})
 	}
 }
@@ -114,13 +114,13 @@ func TestForcedLabStudyIsMarked(t *testing.T) {
 	s, output := improved(onTestbed), t.TempDir()
 	s.Site.Lab = true
 	rig.Must(t, setupCommand(t, keep(t, s), "sysctl", output, "--force"))
-	wantAll(t, tree(t, output)["90-autotune.conf"], "in the lab", "net.ipv4.tcp_rmem = ")
+	rig.WantText(t, tree(t, output)["90-autotune.conf"], "in the lab", "net.ipv4.tcp_rmem = ")
 }
 
 func TestReplacesOnlyItsOwnFiles(t *testing.T) {
 	output, next := generate(t, "systemd", onTestbed), keep(t, improved(everyMechanism))
 	rig.Must(t, setupCommand(t, next, "systemd", output))
-	wantAll(t, tree(t, output)["autotune-node.sh"], "ib0")
+	rig.WantText(t, tree(t, output)["autotune-node.sh"], "ib0")
 
 	const unit = "autotune-node.service"
 	for says, text := range map[string]string{"was edited": tree(t, output)[unit] + "Alias=x\n", "was not written by": "[Unit]\n"} {
@@ -130,7 +130,7 @@ func TestReplacesOnlyItsOwnFiles(t *testing.T) {
 		if got.Status != 2 || !maps.Equal(before, tree(t, output)) {
 			t.Errorf("want status 2 and no change: %s", got)
 		}
-		wantAll(t, got.Stderr, unit, says)
+		rig.WantText(t, got.Stderr, unit, says)
 	}
 
 	linked := t.TempDir()
@@ -147,10 +147,10 @@ func TestNodesThatNameDevicesDifferently(t *testing.T) {
 	s.Site.Hosts = []string{"n1", "n2", "n3"}
 	s.NodeSettings[0].Hosts, s.NodeSettings[1].Hosts = []string{"n1", "n2"}, []string{"n3"}
 	output := t.TempDir()
-	wantAll(t, rig.Must(t, setupCommand(t, keep(t, s), "script", output)).Stdout, "For n[1-2],", "For n3,")
+	rig.WantText(t, rig.Must(t, setupCommand(t, keep(t, s), "script", output)).Stdout, "For n[1-2],", "For n3,")
 	for own, other := range map[string]string{"eth1": "enp4s0", "enp4s0": "eth1"} {
 		text := tree(t, output)[own+"/autotune-node.sh"]
-		wantAll(t, text, own+"/mtu 9000", "tcp_rmem")
+		rig.WantText(t, text, own+"/mtu 9000", "tcp_rmem")
 		if strings.Contains(text, other) {
 			t.Errorf("the script for %s also sets %s", own, other)
 		}

@@ -41,5 +41,5 @@ refused 1: datagram 2044
 	if got.Stdout != want {
 		t.Errorf("want:\n%s%s", want, got)
 	}
-	wantAll(t, got.Stderr, "asked for 4092, but it is 2044", "asked for connected, but it is datagram")
+	rig.WantText(t, got.Stderr, "asked for 4092, but it is 2044", "asked for connected, but it is datagram")
 }

@@ -46,7 +46,7 @@ func TestScriptApplyAndPlaybookAgree(t *testing.T) {
 	}
 	each("apply")
 	tuned := bed.State()
-	wantAll(t, stateOf(bed, "tb2"), applied...)
+	rig.WantText(t, stateOf(bed, "tb2"), applied...)
 	each("apply")
 	each("verify")
 	same("a second run", tuned)
@@ -71,8 +71,8 @@ func TestScriptApplyAndPlaybookAgree(t *testing.T) {
 	}
 	play()
 	same("the playbook", tuned)
-	wantAll(t, onNode(t, bed, "tb2", "systemctl --root /var/tmp/root is-enabled autotune-node; /var/tmp/root/usr/local/sbin/autotune-node.sh verify").Stdout, "enabled")
-	wantAll(t, play("--limit", "tb1"), "changed=0")
+	rig.WantText(t, onNode(t, bed, "tb2", "systemctl --root /var/tmp/root is-enabled autotune-node; /var/tmp/root/usr/local/sbin/autotune-node.sh verify").Stdout, "enabled")
+	rig.WantText(t, play("--limit", "tb1"), "changed=0")
 	play("-e", "autotune_state=absent")
 	same("the playbook's undo", original)
 	if left := onNode(t, bed, "tb1", "find /var/tmp/root ! -type d").Stdout; left != "" {
@@ -110,14 +110,14 @@ func TestConsumersOnNodes(t *testing.T) {
 	bed := rig.NewTestbed(t, 3)
 	t.Run("sysctl", func(t *testing.T) {
 		rig.Must(t, bed.Command("tb1", "sysctl", "-p", filepath.Join(generate(t, "sysctl", onTestbed), "90-autotune.conf")))
-		wantAll(t, stateOf(bed, "tb1"), applied[5:]...)
+		rig.WantText(t, stateOf(bed, "tb1"), applied[5:]...)
 	})
 	t.Run("tuned", func(t *testing.T) {
 		log := rig.Must(t, bed.Command("tb2", "unshare", "-m", "sh", "-ec", runTuned, "sh", generate(t, "tuned", onTestbed)))
 		if strings.Contains(log.Stdout, "ERROR") {
 			t.Error(log)
 		}
-		wantAll(t, stateOf(bed, "tb2"), applied...)
+		rig.WantText(t, stateOf(bed, "tb2"), applied...)
 	})
 	t.Run("networkd", func(t *testing.T) {
 		// veth refuses these, but udev must still read them.
@@ -127,6 +127,6 @@ func TestConsumersOnNodes(t *testing.T) {
 		if strings.Contains(log.Stderr, "90-autotune-hs0.link:") {
 			t.Errorf("udev complains about a line: %s", log)
 		}
-		wantAll(t, stateOf(bed, "tb3"), applied[0], applied[2], "hs0 \ttx-tcp-segmentation: off", "hs0 \ttx-tcp6-segmentation: off")
+		rig.WantText(t, stateOf(bed, "tb3"), applied[0], applied[2], "hs0 \ttx-tcp-segmentation: off", "hs0 \ttx-tcp6-segmentation: off")
 	})
 }

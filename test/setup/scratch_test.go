@@ -73,7 +73,7 @@ func TestScriptOnScratchTree(t *testing.T) {
 		return got
 	}
 	run("undo", 0, before)
-	wantAll(t, run("verify", 3, before).Stdout, "mtu: expected 65520, found 2044")
+	rig.WantText(t, run("verify", 3, before).Stdout, "mtu: expected 65520, found 2044")
 	run("apply", 0, after)
 	if again := run("apply", 0, after); again.Stdout != "" {
 		t.Errorf("the second run changed something: %s", again)
@@ -83,13 +83,13 @@ func TestScriptOnScratchTree(t *testing.T) {
 	byHand := map[string]string{"nic/rx": "2048\n"}
 	plant(t, root, byHand)
 	maps.Copy(before, byHand)
-	wantAll(t, run("undo", 0, before).Stderr, "left at 2048")
+	rig.WantText(t, run("undo", 0, before).Stderr, "left at 2048")
 
 	if err := os.RemoveAll(filepath.Join(root, "sys/devices")); err != nil {
 		t.Fatal(err)
 	}
 	maps.DeleteFunc(after, func(path, _ string) bool { return strings.HasPrefix(path, cpu) })
-	wantAll(t, run("apply", 1, after).Stderr, "scaling_governor: this node has no such setting", "disable: this node has no such setting")
+	rig.WantText(t, run("apply", 1, after).Stderr, "scaling_governor: this node has no such setting", "disable: this node has no such setting")
 }
 
 func TestShellcheck(t *testing.T) {
@@ -119,9 +119,9 @@ func TestNetworkManagerKeyfiles(t *testing.T) {
 	before := tree(t, profiles)
 	rig.Must(t, exec.Command(script, profiles))
 	after := tree(t, profiles)
-	wantAll(t, after["ib0.nmconnection"], "[infiniband]\nmtu=65520\ntransport-mode=connected\n", "address1=192.0.2.1/24",
+	rig.WantText(t, after["ib0.nmconnection"], "[infiniband]\nmtu=65520\ntransport-mode=connected\n", "address1=192.0.2.1/24",
 		"feature-gro=false", "ring-rx=4096", "coalesce-adaptive-rx=0", "coalesce-rx-usecs=7")
-	wantAll(t, after["hs0.nmconnection"], "[ethernet]\nmtu=9000\n")
+	rig.WantText(t, after["hs0.nmconnection"], "[ethernet]\nmtu=9000\n")
 	if after["ib00.nmconnection"] != before["ib00.nmconnection"] {
 		t.Error("another device's profile changed")
 	}
@@ -145,13 +145,13 @@ func TestNetplanMerges(t *testing.T) {
 	// netplan also asks udev to reload, which new namespaces and an empty /run keep from this machine's.
 	rig.Must(t, exec.Command("unshare", "-rnm", "sh", "-ec", `mount -t tmpfs none /run; netplan generate --root-dir "$0"`, root))
 	made := tree(t, filepath.Join(root, "run/systemd/network"))
-	wantAll(t, made["10-netplan-ib0.network"], "Mode=connected", "MTUBytes=65520", "Address=192.0.2.1/24")
-	wantAll(t, made["10-netplan-ib0.link"], "GenericReceiveOffload=false")
+	rig.WantText(t, made["10-netplan-ib0.network"], "Mode=connected", "MTUBytes=65520", "Address=192.0.2.1/24")
+	rig.WantText(t, made["10-netplan-ib0.link"], "GenericReceiveOffload=false")
 }
 
 // The network scripts read an ifcfg file by sourcing it.
 func TestIfcfgAppends(t *testing.T) {
 	fragment := tree(t, generate(t, "ifcfg", everyMechanism))["ifcfg-ib0.append"]
 	got := rig.Must(t, exec.Command("bash", "-ec", "IPADDR=192.0.2.1\nMTU=2044\n"+fragment+`echo "$IPADDR $TYPE $CONNECTED_MODE $MTU $ETHTOOL_OPTS"`))
-	wantAll(t, got.Stdout, "192.0.2.1 InfiniBand yes 65520 -K ib0 gro off; -G ib0 rx 4096; -L ib0 combined 12; -C ib0 adaptive-rx off; -C ib0 rx-usecs 7\n")
+	rig.WantText(t, got.Stdout, "192.0.2.1 InfiniBand yes 65520 -K ib0 gro off; -G ib0 rx 4096; -L ib0 combined 12; -C ib0 adaptive-rx off; -C ib0 rx-usecs 7\n")
 }

@@ -118,12 +118,3 @@ func plant(t *testing.T, root string, files map[string]string) {
 		}
 	}
 }
-
-func wantAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("missing %q in:\n%.3000s", part, text)
-		}
-	}
-}
