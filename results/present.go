@@ -5,10 +5,10 @@ import (
 	"io"
 	"path/filepath"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 	"autotune/results/internal/envfile"
 	"autotune/results/internal/report"
 	"autotune/results/internal/store"

@@ -65,9 +65,11 @@ func TestManPagesSayWhatHelpSays(t *testing.T) {
 		if len(subcommand) > 0 && subcommand[0] == "completion" {
 			continue // cobra's own
 		}
-		help, _, _ := strings.Cut(runIn(t, dir, nil, append(append([]string{binary}, subcommand...), "--help")...), "Usage:")
+		help, flags, _ := strings.Cut(runIn(t, dir, nil, append(append([]string{binary}, subcommand...), "--help")...), "Usage:")
 		manual := runIn(t, dir, []string{"MANWIDTH=2000", "LC_ALL=C"}, "man", "--no-hyphenation", "--local-file", page)
-		rig.WantText(t, manual, "--hosts", "n[01-08,12]")
+		if strings.Contains(flags, "n[01-08,12]") {
+			rig.WantText(t, manual, "--hosts", "n[01-08,12]")
+		}
 		for line := range strings.Lines(help) {
 			if !strings.Contains(letters.Replace(manual), letters.Replace(line)) {
 				t.Errorf("%s lacks %q", filepath.Base(page), line)

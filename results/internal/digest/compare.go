@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/input"
 	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // Comparison sets two studies side by side.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/hostlist"
 	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
 

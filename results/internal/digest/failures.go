@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // Failure is the trials that ended in one way for one reason.

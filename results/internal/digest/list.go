@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
-	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
 

@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strconv"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // modeKnobs decide how a library waits for messages and moves them along.

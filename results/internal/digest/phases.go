@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // Evidence returns the confirmation runs that the speed-up rests on.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // Rails gives small-message latency and large-message bandwidth for each fabric and rail count.

@@ -3,10 +3,10 @@ package digest
 import (
 	"time"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 	"autotune/results/internal/store"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // Confirmation sets the runs that the verdict rests on side by side.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
-	"autotune/results/internal/doc"
 )
 
 // Each node count is measured too briefly for an interval, so a smaller difference than this is not remarked on.

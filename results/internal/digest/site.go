@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"autotune/internal/doc"
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/show"
-	"autotune/results/internal/doc"
 )
 
 // Fact is one thing about how or where a study ran.

@@ -7,9 +7,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"autotune/internal/doc"
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/results/internal/doc"
 )
 
 // gain says what became how much better.

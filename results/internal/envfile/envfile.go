@@ -9,11 +9,11 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 )
 
 type format struct {

@@ -10,13 +10,13 @@ import (
 	"io"
 	"strings"
 
+	"autotune/internal/doc"
 	"autotune/internal/inventory"
 	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/results/internal/digest"
-	"autotune/results/internal/doc"
 )
 
 // Formats lists the names that Write takes.
