@@ -110,6 +110,13 @@ func TestTheSummaryAgreesWithItself(t *testing.T) {
 	rig.WantText(t, summary(s, results.DefaultDir), "autotune resume "+s.Name)
 }
 
+func TestAStudyThatStoppedEarlyIsListedWithNoVerdict(t *testing.T) {
+	dir := t.TempDir()
+	keep(t, dir, &study.Study{Name: "stopped", Conclusion: study.Conclusion{Verdict: study.Keep}})
+	text := written(func(w io.Writer) error { return results.WriteList(w, dir, false) })
+	rig.WantText(t, text, "stopped  unfinished")
+}
+
 func TestJSONHasThePromisedKeys(t *testing.T) {
 	for want, s := range map[string]*study.Study{
 		`1 "cfd-20270104-091500" "improved" 60 "communication" "mpi" ["n01","n02"] 1 false {"estimate":2.31,"low":2.18,"high":2.44} ` +

@@ -127,6 +127,8 @@ func TestFindingAStudy(t *testing.T) {
 	}
 	_, err = results.Read(dir, "z-oldr")
 	wantError(t, err, `did you mean "z-older"`)
+	_, err = results.Read(dir, dir)
+	wantError(t, err, "is a results folder", "--dir")
 	moved := filepath.Join(t.TempDir(), "from a colleague")
 	check(t, os.Rename(older, moved))
 	t.Chdir(moved)

@@ -63,6 +63,7 @@ func TestSubcommands(t *testing.T) {
 	w.want("cp -r autotune-results/"+name+" 'a copy' && autotune show './a copy'", 0, "source 'a copy/job.env'", "autotune apply 'a copy'\n")
 	w.want("autotune env | cmp - autotune-results/"+name+"/job.env", 0)
 	w.want(`eval "$(autotune env)" && echo "rails $UCX_MAX_RNDV_RAILS"`, 0, "rails 2")
+	w.want("autotune env --format bash | cmp - autotune-results/"+name+"/job.env", 0)
 	w.want("autotune env older --format=CSH", 0, "setenv UCX_MAX_RNDV_RAILS 2", "lab result")
 	w.want(`rm autotune-results/older/report.html && cat "$(autotune report older)"`, 0, "<!DOCTYPE html>", "lab result")
 	w.want("autotune report --format md", 0, "# Study "+name)

@@ -6,13 +6,18 @@ import (
 
 	"autotune/internal/doc"
 	"autotune/internal/show"
+	"autotune/internal/study"
 	"autotune/results/internal/store"
 )
 
 // State is the verdict, marked if it is from the lab or from an unfinished study.
 func (d Digest) State() string {
 	state := string(d.Verdict())
-	if !d.Conclusion.Complete {
+	switch {
+	case d.Conclusion.Complete:
+	case d.Verdict() == study.Keep: // it stopped before it could judge anything
+		state = "unfinished"
+	default:
 		state += ", unfinished"
 	}
 	if d.Site.Lab {

@@ -65,6 +65,7 @@ func (d Digest) Next() doc.Section {
 	if len(d.NodeChanges()) > 0 {
 		add("As an administrator, set the nodes until they reboot", d.Command("apply"))
 		add("Write files that keep the node settings", d.Command("setup", "--format", "systemd", "--output", "node-setup"))
+		add("Check at any time that the nodes have them", d.Command("verify"))
 	}
 	if len(d.Exports()) > 0 {
 		add("Use the settings in a job script, before the line that starts the program", show.Command("source", d.Path(store.EnvFile)))

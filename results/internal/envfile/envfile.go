@@ -2,6 +2,7 @@
 package envfile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -34,6 +35,9 @@ var formats = []format{
 	{"json", "", writeJSON},
 }
 
+// shellFormats lets people name their shell in place of its format.
+var shellFormats = map[string]string{"bash": "sh", "zsh": "sh", "ksh": "sh", "tcsh": "csh"}
+
 // Formats lists the names that Write takes.
 func Formats() []string {
 	names := make([]string, len(formats))
@@ -45,7 +49,7 @@ func Formats() []string {
 
 // Write writes the whole file or, on an error, nothing.
 func Write(w io.Writer, d digest.Digest, name string) error {
-	i := slices.Index(Formats(), strings.ToLower(name))
+	i := slices.Index(Formats(), cmp.Or(shellFormats[strings.ToLower(name)], strings.ToLower(name)))
 	if i < 0 {
 		return usage.Errorf("unknown env format %q; %s", name, usage.Suggest(name, Formats()))
 	}

@@ -101,6 +101,9 @@ func Locate(dir, name string) (string, error) {
 		}
 		return folder, nil
 	}
+	if inside, _ := names(folder); len(inside) > 0 {
+		return "", usage.Errorf("%q is a results folder, not a study; name it with --dir, or give a study in it, such as %s", name, filepath.Join(folder, inside[0]))
+	}
 	if strings.Contains(name, "/") {
 		return "", usage.Errorf("%q is not a study's folder: it has no %s; `autotune list --dir DIR` names the studies in a results folder", name, DatabaseFile)
 	}
