@@ -2,14 +2,15 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/inventory"
+	"autotune/internal/show"
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/workloads"
@@ -20,7 +21,7 @@ type checkReport struct {
 	Format int `json:"format"`
 	*inventory.Inventory
 	Findings []inventory.Finding `json:"findings"`
-	Notes    []string            `json:"notes,omitempty"`
+	Notes    []string            `json:"notes"`
 }
 
 func newCheckCommand(a *app) *cobra.Command {
@@ -42,7 +43,7 @@ The exit status is 3 if a finding is an error.`,
 			switch {
 			case !command.Flags().Changed("sysfs"):
 				report, err = a.checkNodes(command.Context(), links)
-			case links || a.hosts != "" || a.hostfile != "" || len(a.reach.Devices) > 0:
+			case links || a.where.NameHosts() || len(a.where.Reach.Devices) > 0:
 				err = usage.Errorf("--sysfs reads a copied tree, not live nodes; use it without --hosts, --hostfile, --devices and --links")
 			default:
 				if report.Inventory, err = knobs.SurveyTree(tree); err == nil {
@@ -61,11 +62,11 @@ The exit status is 3 if a finding is an error.`,
 }
 
 func (a *app) checkNodes(ctx context.Context, links bool) (report checkReport, err error) {
-	nodes, err := a.nodes()
+	nodes, _, err := a.where.Nodes()
 	if err != nil {
 		return report, err
 	}
-	cluster, err := a.connect(ctx, nodes)
+	cluster, err := target.Connect(ctx, nodes)
 	if err != nil {
 		return report, err
 	}
@@ -75,7 +76,7 @@ func (a *app) checkNodes(ctx context.Context, links bool) (report checkReport, e
 	}
 	report.Findings, report.Notes = knobs.Check(report.Inventory), cluster.Notes()
 	if links {
-		fmt.Fprintln(a.stderr, "Measuring the links, for up to 30 s on each network.")
+		a.term.Note("Measuring the links, for up to 30 s on each network.")
 		measured, err := workloads.CheckLinks(ctx, cluster, report.Inventory)
 		if err != nil {
 			return report, err
@@ -88,19 +89,17 @@ func (a *app) checkNodes(ctx context.Context, links bool) (report checkReport, e
 
 func (a *app) printCheck(report checkReport) error {
 	var err error
-	if a.json {
-		report.Format = 1
-		encoder := json.NewEncoder(a.stdout)
-		encoder.SetIndent("", "  ")
-		err = encoder.Encode(report)
+	if a.term.JSON {
+		report.Format, report.Notes = show.JSONFormat, append([]string{}, report.Notes...)
+		err = show.JSON(a.term.Out, report)
 	} else {
-		err = report.WriteTable(a.stdout)
+		err = report.WriteTable(a.term.Out)
 		for _, note := range report.Notes {
-			fmt.Fprintf(a.stdout, "\n%s\n", note)
+			fmt.Fprintf(a.term.Out, "\n%s\n", note)
 		}
-		inventory.WriteFindings(a.stdout, report.Findings)
+		inventory.WriteFindings(a.term.Out, report.Findings)
 		if len(report.Findings) == 0 {
-			fmt.Fprintln(a.stdout, "\nNothing wrong was found.")
+			fmt.Fprintln(a.term.Out, "\nNothing wrong was found.")
 		}
 	}
 	if err == nil && slices.ContainsFunc(report.Findings, func(f inventory.Finding) bool { return f.Severity == inventory.Error }) {

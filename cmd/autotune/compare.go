@@ -17,7 +17,7 @@ Each STUDY is a name from ` + "`autotune list`" + ` or the path of a study's fol
 		Example: "  autotune compare before-upgrade after-upgrade",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return results.WriteComparison(a.stdout, a.dir, args[0], args[1], a.json)
+			return results.WriteComparison(a.term.Out, a.dir, args[0], args[1], a.term.JSON)
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/space"
 	"autotune/internal/usage"
 	"autotune/knobs"
@@ -29,18 +30,14 @@ func addCompletionCommand(root *cobra.Command) {
 
 // addCompletions teaches the shell the names of studies, workloads and knobs, for every command that takes them.
 func addCompletions(a *app, root *cobra.Command) {
-	words := func(words ...string) cobra.CompletionFunc {
-		return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
-	}
-	folders := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	byFlag := map[string]cobra.CompletionFunc{
 		"workload": inList(workloads.Builtins),
 		"only":     inList(a.knobNames),
 		"skip":     inList(a.knobNames),
 		"set":      a.completeSetting,
-		"runner":   words(runnerNames...),
-		"engine":   words("auto", "tcp", "verbs", "mpi"),
-		"scope":    words("job", "node", "all"),
+		"runner":   oneOf(target.Runners...),
+		"engine":   oneOf("auto", "tcp", "verbs", "mpi"),
+		"scope":    oneOf("job", "node", "all"),
 		"dir":      folders,
 		"sysfs":    folders,
 	}
@@ -52,6 +49,12 @@ func addCompletions(a *app, root *cobra.Command) {
 			command.ValidArgsFunction = a.completeStudy
 		}
 	}
+}
+
+var folders = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+
+func oneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
 func completeFlag(command *cobra.Command, name string, complete cobra.CompletionFunc) {
@@ -90,7 +93,7 @@ func (a *app) completeStudy(command *cobra.Command, args []string, typed string)
 
 // knownKnobs asks no node. It returns the latest study's knobs, whose values are this site's, and then the other built-in ones.
 func (a *app) knownKnobs() (known space.Space) {
-	if s, err := results.Read(a.dir, ""); err == nil {
+	if s, err := target.Find(a.dir, ""); err == nil {
 		known = s.Offer.Knobs
 	}
 	ofMPI, ofVerbs := workloads.KnobReference()

@@ -15,6 +15,6 @@ func newListCommand(a *app) *cobra.Command {
   autotune list --dir /shared/tuning --json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return results.WriteList(a.stdout, a.dir, a.json) },
+		RunE:              func(*cobra.Command, []string) error { return results.WriteList(a.term.Out, a.dir, a.term.JSON) },
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"autotune/cmd/autotune/internal/terminal"
+	"autotune/internal/show"
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
@@ -36,9 +38,9 @@ func registerServices(agent *runners.Agent) {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: bufio.NewReader(stdin), stdout: stdout, stderr: stderr}
+	a := &app{term: &terminal.Terminal{In: bufio.NewReader(stdin), Out: stdout, Err: stderr}}
 	root := newRootCommand(a)
-	root.SetArgs(a.submission.take(root, args))
+	root.SetArgs(a.job.Take(root, args))
 	err := root.ExecuteContext(ctx)
 	switch {
 	case err == nil:
@@ -46,7 +48,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errStatus3):
 		return 3
 	}
-	fmt.Fprintln(stderr, "autotune:", printable(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")))
+	fmt.Fprintln(stderr, "autotune:", show.Text(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")))
 	if usage.Is(err) {
 		return 2
 	}

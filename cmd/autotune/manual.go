@@ -10,7 +10,7 @@ import (
 )
 
 // newManualCommand serves packaging/build, so that the man pages say what --help says.
-func newManualCommand(*app) *cobra.Command {
+func newManualCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "manual DIR",
 		Short:  "Write the man pages into DIR",

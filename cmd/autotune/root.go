@@ -1,54 +1,58 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-
-	"autotune/internal/usage"
 )
 
 func newRootCommand(a *app) *cobra.Command {
+	cobra.EnableCommandSorting = false
 	root := newTuneCommand(a)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetOut(a.term.Out)
+	root.SetErr(a.term.Err)
 	root.SetFlagErrorFunc(explainFlagError)
-	root.PersistentFlags().SortFlags = false
-	a.addFlags(root.PersistentFlags())
-	for _, command := range []*cobra.Command{
-		newCheckCommand(a), newKnobsCommand(a), newWorkloadsCommand(a), newProfileCommand(a), newResumeCommand(a),
-		newListCommand(a), newShowCommand(a), newReportCommand(a), newCompareCommand(a), newEnvCommand(a),
-		newSetupCommand(a), newApplyCommand(a), newVerifyCommand(a), newRestoreCommand(a),
-		newVersionCommand(a), newManualCommand(a),
-	} {
+	root.SetHelpFunc(printHelp)
+	a.addSharedFlags(root)
+
+	var group string
+	add := func(command *cobra.Command, unusedFlags ...string) {
+		command.GroupID = group
 		if command.Args != nil {
 			command.Args = explainArgs(command.Args)
 		}
+		a.addSharedFlags(command, unusedFlags...)
 		root.AddCommand(command)
 	}
+	begin := func(title string) {
+		group = title
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+	}
+	begin("Before a study")
+	add(newCheckCommand(a), "dir", "yes")
+	add(newWorkloadsCommand(a), append(nodeFlags, "dir")...)
+	add(newKnobsCommand(a), "dir", "yes")
+	add(newProfileCommand(a), "dir", "yes")
+	begin("After a study")
+	add(newListCommand(a), nodeFlags...)
+	add(newShowCommand(a), nodeFlags...)
+	add(newEnvCommand(a), nodeFlags...)
+	add(newReportCommand(a), nodeFlags...)
+	add(newCompareCommand(a), nodeFlags...)
+	add(newResumeCommand(a))
+	begin("Node settings, for admins")
+	add(newApplyCommand(a), "devices", "skip-unreachable")
+	add(newVerifyCommand(a), "devices", "yes")
+	add(newSetupCommand(a), nodeFlags...)
+	add(newRestoreCommand(a), "devices", "yes")
+	begin("Other commands")
+	add(newVersionCommand(a), append(nodeFlags, "dir")...)
+	root.AddCommand(newManualCommand())
+	root.SetCompletionCommandGroupID(group)
+	root.SetHelpCommandGroupID(group)
+
 	addVersionFlag(root)
 	addCompletionCommand(root)
+	addHelpCommand(root)
 	addCompletions(a, root)
 	return root
-}
-
-func explainArgs(check cobra.PositionalArgs) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		err := check(command, args)
-		if err != nil && !usage.Is(err) {
-			return usage.Errorf("%w; the form is: %s", err, command.UseLine())
-		}
-		return err
-	}
-}
-
-func explainFlagError(command *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
-		var known []string
-		command.Flags().VisitAll(func(flag *pflag.Flag) { known = append(known, "--"+flag.Name) })
-		return usage.Errorf("%w; %s", err, usage.Suggest("--"+unknown.GetSpecifiedName(), known))
-	}
-	return usage.Errorf("%w; see `%s --help`", err, command.CommandPath())
 }

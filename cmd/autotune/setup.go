@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/usage"
 	"autotune/results"
 )
@@ -12,30 +13,32 @@ import (
 func newSetupCommand(a *app) *cobra.Command {
 	var options results.SetupOptions
 	formats := strings.Join(results.SetupFormats(), ", ")
-	cmd := &cobra.Command{
+	command := &cobra.Command{
 		Use:   "setup [STUDY] --format FORMAT --output DIR",
 		Short: "Write a study's node settings as files that make them permanent",
 		Long: `Write a study's node settings as files for the system that configures your nodes.
 It changes no node. The files hold no node's address, so they can go into a boot image,
-and they name any setting that their format cannot express.`,
+and they name any setting that their format cannot express.` + aboutStudyArgument,
 		Example: "  autotune setup --format systemd --output node-setup",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if options.Format == "" || options.Output == "" {
-				return usage.Errorf("setup needs --output DIR, and --format with one of %s", formats)
+		PreRunE: func(*cobra.Command, []string) error {
+			switch {
+			case options.Format == "":
+				return usage.Errorf("setup needs --format with one of %s, and --output DIR", formats)
+			case options.Output == "":
+				return usage.Errorf("setup needs --output DIR, the folder to write the files in")
 			}
-			s, err := results.Read(a.dir, strings.Join(args, ""))
-			if err != nil {
-				return err
-			}
-			options.JSON = a.json
-			return results.WriteSetup(a.stdout, s, options)
+			return nil
 		},
+		RunE: a.withStudy(func(_ *cobra.Command, s target.Stored) error {
+			options.JSON = a.term.JSON
+			return results.WriteSetup(a.term.Out, s.Study, options)
+		}),
 	}
-	cmd.Flags().StringVar(&options.Format, "format", "", "`FORMAT`: "+formats)
-	cmd.Flags().StringVar(&options.Output, "output", "", "`DIR` to write the files in")
-	cmd.Flags().BoolVar(&options.Force, "force", false, "accept a study that ran in the lab")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(results.SetupFormats(), cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.MarkFlagDirname("output")
-	return cmd
+	command.Flags().StringVar(&options.Format, "format", "", "`FORMAT`: "+formats)
+	command.Flags().StringVar(&options.Output, "output", "", "`DIR` to write the files in")
+	command.Flags().BoolVar(&options.Force, "force", false, "accept a study that ran in the lab")
+	completeFlag(command, "format", oneOf(results.SetupFormats()...))
+	completeFlag(command, "output", folders)
+	return command
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"autotune/cmd/autotune/internal/terminal"
 )
 
 func TestSubmitSharesOutTheOptions(t *testing.T) {
@@ -14,16 +16,16 @@ func TestSubmitSharesOutTheOptions(t *testing.T) {
 		{"--submit --nodes 2 --hold -- mpirun --time 3 --submit", "-- mpirun --time 3 --submit", "--hold"},
 		{"--time 30 -- app --submit", "", ""},
 	} {
-		a := &app{}
-		a.submission.take(newRootCommand(a), strings.Fields(c.typed))
-		if s := a.submission; !slices.Equal(s.jobArgs, strings.Fields(c.job)) || !slices.Equal(s.sbatchArgs, strings.Fields(c.sbatch)) {
-			t.Errorf("%s: the job gets %q, and sbatch %q", c.typed, s.jobArgs, s.sbatchArgs)
+		a := &app{term: &terminal.Terminal{}}
+		a.job.Take(newRootCommand(a), strings.Fields(c.typed))
+		if !slices.Equal(a.job.Args, strings.Fields(c.job)) || !slices.Equal(a.job.SbatchArgs, strings.Fields(c.sbatch)) {
+			t.Errorf("%s: the job gets %q, and sbatch %q", c.typed, a.job.Args, a.job.SbatchArgs)
 		}
 	}
 }
 
 func TestSubmitRefusesBeforeQueueing(t *testing.T) {
-	for typed, want := range map[string]string{
+	for line, want := range map[string]string{
 		"--workload cfd --submit":                       "needs --nodes",
 		"--workload cfd --nodes 2":                      "is for --submit",
 		"--workload cfd --submit --nodes 2 --hosts a,b": "--nodelist",
@@ -31,9 +33,8 @@ func TestSubmitRefusesBeforeQueueing(t *testing.T) {
 		"--workload cfd --submit --nodes 2 --scope ALL": "add --yes",
 		"--workload cdf --submit --nodes 2":             `"cdf"`,
 	} {
-		var out strings.Builder
-		if status := run(t.Context(), strings.Fields(typed), strings.NewReader(""), &out, &out); status != 2 || !strings.Contains(out.String(), want) {
-			t.Errorf("%s: status %d, %s; want 2 and %q", typed, status, out.String(), want)
+		if status, _, stderr := typed(t, line); status != 2 || !strings.Contains(stderr, want) {
+			t.Errorf("%s: status %d, %s; want 2 and %q", line, status, stderr, want)
 		}
 	}
 }

@@ -7,6 +7,10 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"autotune/cmd/autotune/internal/terminal"
+	"autotune/internal/doc"
+	"autotune/internal/show"
 )
 
 // release is set by packaging/build, through the linker.
@@ -26,14 +30,15 @@ func version() string {
 const platform = runtime.GOOS + "/" + runtime.GOARCH
 
 func versionLine() string {
-	return fmt.Sprintf("autotune %s (%s, %s)\n", version(), runtime.Version(), platform)
+	return fmt.Sprintf("autotune %s (%s, %s)", version(), runtime.Version(), platform)
 }
 
 // addVersionFlag leaves out cobra's -v, which --submit passes on to sbatch.
 func addVersionFlag(root *cobra.Command) {
 	root.Version = versionLine()
-	root.SetVersionTemplate("{{.Version}}")
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.Flags().Bool("version", false, "print autotune's version")
+	root.Flags().Lookup("version").Hidden = true // help lists the command
 }
 
 func newVersionCommand(a *app) *cobra.Command {
@@ -43,16 +48,12 @@ func newVersionCommand(a *app) *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
-			build := struct {
+			return terminal.Result(a.term, struct {
+				Format   int    `json:"format"`
 				Version  string `json:"version"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{version(), runtime.Version(), platform}
-			if a.json {
-				return a.printJSON(build)
-			}
-			_, err := fmt.Fprint(a.stdout, versionLine())
-			return err
+			}{show.JSONFormat, version(), runtime.Version(), platform}, doc.Section{Text: []string{versionLine()}})
 		},
 	}
 }

@@ -1,14 +1,21 @@
 package main
 
 import (
-	"fmt"
 	"io"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"autotune/cmd/autotune/internal/terminal"
+	"autotune/internal/doc"
+	"autotune/internal/show"
 	"autotune/workloads"
 )
+
+// workloadList is what `workloads --json` prints.
+type workloadList struct {
+	Format    int                  `json:"format"`
+	Workloads []workloads.Workload `json:"workloads"`
+}
 
 func newWorkloadsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -30,31 +37,27 @@ say what it stands for. With a file of your own, check it and print it.`,
 			switch {
 			case err != nil:
 				return err
-			case a.json:
-				return a.printJSON(workload)
+			case a.term.JSON:
+				return show.JSON(a.term.Out, workloadList{show.JSONFormat, []workloads.Workload{workload}})
 			}
-			_, err = io.WriteString(a.stdout, file.Text)
+			_, err = io.WriteString(a.term.Out, file.Text)
 			return err
 		},
 	}
 }
 
 func (a *app) listWorkloads() error {
-	var all []workloads.Workload
+	list, table := workloadList{Format: show.JSONFormat}, doc.NewTable(doc.Words(""), doc.Words(""))
 	for _, name := range workloads.Builtins() {
 		workload, _, err := workloads.Load(name)
 		if err != nil {
 			return err
 		}
-		all = append(all, workload)
+		list.Workloads = append(list.Workloads, workload)
+		table.Add(workload.Name, workload.About)
 	}
-	if a.json {
-		return a.printJSON(all)
-	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	for _, workload := range all {
-		fmt.Fprintf(table, "%s\t%s\n", workload.Name, workload.About)
-	}
-	fmt.Fprintln(table, "\nSee a workload's phases:  autotune workloads NAME\nTune for it:              autotune --workload NAME")
-	return table.Flush()
+	return terminal.Result(a.term, list, doc.Section{Table: table}, doc.Section{Steps: []doc.Step{
+		{Why: "See a workload's phases", Command: "autotune workloads NAME"},
+		{Why: "Tune for it", Command: "autotune --workload NAME"},
+	}})
 }

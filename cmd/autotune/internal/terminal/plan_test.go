@@ -1,4 +1,4 @@
-package main
+package terminal
 
 import (
 	"strings"
@@ -13,9 +13,11 @@ func TestTheKnobListMarksCurrentValuesAndGivesEachReasonOnce(t *testing.T) {
 	plan.Knobs = space.Space{{Name: "rails", Scope: space.Job, Values: []space.Value{"1", "2"}, Default: "1"}}
 	plan.LeftOut = []space.LeftOut{{Knob: "mtu", Reason: "not root"}, {Knob: "wait", Reason: "no MPI"}, {Knob: "ring.rx", Reason: "not root"}}
 	var got strings.Builder
-	writeKnobs(&got, plan)
-	const want = "rails  job  [1], 2\n\nLeft out:\nmtu, ring.rx\n    not root\nwait\n    no MPI\n"
-	if got.String() != want {
+	if err := (&Terminal{Out: &got}).Knobs(plan); err != nil {
+		t.Fatal(err)
+	}
+	const want = "rails  job  [1], 2\n\nLeft out\n  mtu, ring.rx: not root\n  wait: no MPI\n"
+	if !strings.HasSuffix(got.String(), want) {
 		t.Errorf("got\n%s\nwant\n%s", &got, want)
 	}
 }

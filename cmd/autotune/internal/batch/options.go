@@ -1,0 +1,73 @@
+package batch
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// sbatchSwitches take no separate value, so the word after one is autotune's.
+var sbatchSwitches = []string{
+	"--contiguous", "--exclusive", "--hold", "-H", "--nice", "--no-kill", "-k", "--no-requeue", "--overcommit", "-O", "--parsable",
+	"--quiet", "-Q", "--reboot", "--requeue", "--spread-job", "--test-only", "--use-min-nodes", "--verbose", "-v", "--wait", "-W",
+}
+
+// Take keeps sbatch's options from a command line that has --submit, and returns the rest.
+func (j *Job) Take(root *cobra.Command, args []string) []string {
+	options, command := args, []string(nil)
+	if dash := slices.Index(args, "--"); dash >= 0 {
+		options, command = args[:dash], args[dash:]
+	}
+	if !slices.Contains(options, "--submit") && !slices.Contains(options, "--submit=true") {
+		return args
+	}
+	// No program's name starts with a dash.
+	if len(command) > 1 && strings.HasPrefix(command[1], "-") {
+		options, command = slices.Concat(options, command[1:]), nil
+	}
+	found, _, err := root.Find(options)
+	if err != nil {
+		found = root
+	}
+	found.InitDefaultHelpFlag()
+
+	var ours []string
+	for len(options) > 0 {
+		flag, size := nextOption(found.Flags(), options)
+		switch words := options[:size]; {
+		case flag == nil && strings.HasPrefix(words[0], "-"):
+			j.SbatchArgs = append(j.SbatchArgs, words...)
+		case flag != nil && slices.Contains([]string{"submit", "nodes", "dry-run"}, flag.Name):
+			ours = append(ours, words...)
+		default:
+			ours, j.Args = append(ours, words...), append(j.Args, words...)
+		}
+		options = options[size:]
+	}
+	j.Args = append(j.Args, command...)
+	return append(ours, command...)
+}
+
+// nextOption returns the flag, if it is ours, that words start with, and the number of words that belong to it.
+func nextOption(flags *pflag.FlagSet, words []string) (flag *pflag.Flag, size int) {
+	word := words[0]
+	name, _, hasValue := strings.Cut(word, "=")
+	switch {
+	case strings.HasPrefix(word, "--"):
+		flag = flags.Lookup(name[2:])
+	case len(word) > 1 && word[0] == '-':
+		flag, hasValue = flags.ShorthandLookup(word[1:2]), len(word) > 2
+	default:
+		return nil, 1
+	}
+	switch {
+	case hasValue || len(words) == 1:
+	case flag != nil && flag.NoOptDefVal == "":
+		return flag, 2
+	case flag == nil && !slices.Contains(sbatchSwitches, word) && !strings.HasPrefix(words[1], "-"):
+		return nil, 2
+	}
+	return flag, 1
+}

@@ -1,0 +1,55 @@
+package batch
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"autotune/cmd/autotune/internal/target"
+	"autotune/internal/study"
+	"autotune/knobs"
+	"autotune/workloads"
+)
+
+// prebuild compiles the MPI program here, since compute nodes may not be able to.
+func prebuild(ctx context.Context, request study.Request) error {
+	if len(request.Workloads) == 0 || request.Engine == "tcp" || request.Engine == "verbs" {
+		return nil
+	}
+	if err := workloads.PrepareMPI(ctx, request); request.Engine == "mpi" || !errors.Is(err, knobs.ErrNoMPI) {
+		return err
+	}
+	return nil
+}
+
+// keepCopy puts the binary where the job will find it: the original may be local to this machine, or gone by then.
+func keepCopy(binary, dir string) (string, error) {
+	content, err := os.ReadFile(binary)
+	if err != nil {
+		return "", err
+	}
+	path, err := filepath.Abs(filepath.Join(dir, ".jobs", fmt.Sprintf("autotune-%.8x", sha256.Sum256(content))))
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	// Replacing a good copy would kill a job that runs it over NFS.
+	if kept, _ := os.ReadFile(path); !bytes.Equal(kept, content) || !target.Owns(path) {
+		if err := renameio.WriteFile(path, content, 0o755); err != nil {
+			return "", err
+		}
+	}
+	if unix.Access(path, unix.X_OK) != nil {
+		return binary, os.Remove(path) // the folder is mounted noexec
+	}
+	return path, nil
+}

@@ -1,0 +1,125 @@
+// Package batch sends a tuning run to Slurm's queue.
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"autotune/cmd/autotune/internal/terminal"
+	"autotune/internal/hostlist"
+	"autotune/internal/show"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/tuner"
+)
+
+// Job is a run that goes to the queue.
+type Job struct {
+	// Wanted and Nodes are --submit and --nodes.
+	Wanted bool
+	Nodes  int
+	// Args is autotune's command line within the job.
+	Args []string
+	// SbatchArgs is the options that autotune does not know.
+	SbatchArgs []string
+}
+
+// startAndEnd is the time that a job needs beyond --budget.
+const startAndEnd = 5 * time.Minute
+
+// Asked reports whether the run is for Submit, and not to be done here.
+func (j *Job) Asked() bool { return j.Wanted || j.Nodes != 0 }
+
+// Submit queues the command line that was typed. request is what that asks for, and dir is the results folder.
+func (j *Job) Submit(ctx context.Context, t *terminal.Terminal, request study.Request, dir string, dryRun bool) error {
+	if err := j.check(request, t.Yes || dryRun); err != nil {
+		return err
+	}
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if !dryRun {
+		if _, err := exec.LookPath("sbatch"); err != nil {
+			return usage.Errorf("--submit needs Slurm's sbatch, which is not on PATH; run it on a login node, or name the nodes with --hosts")
+		}
+		if err := prebuild(ctx, request); err != nil {
+			return err
+		}
+		if binary, err = keepCopy(binary, dir); err != nil {
+			return usage.Errorf("cannot keep a copy of autotune for the job: %w; name a folder that the nodes share with --dir", err)
+		}
+	}
+	line, err := scriptLine(append([]string{"exec", binary}, j.Args...))
+	if err != nil {
+		return err
+	}
+	argv := append(j.sbatch(request), "--wrap="+line)
+	if dryRun {
+		_, err := fmt.Fprintln(t.Out, show.Command(argv...))
+		return err
+	}
+	return j.run(ctx, t, argv)
+}
+
+// check finds mistakes before the wait in the queue.
+func (j *Job) check(request study.Request, mayChangeNodes bool) error {
+	switch {
+	case !j.Wanted:
+		return usage.Errorf("--nodes is for --submit; add that, or name the nodes with --hosts")
+	case j.Nodes < 1 || j.Nodes > hostlist.MaxHosts:
+		return usage.Errorf("--submit needs --nodes N, from 1 to %d", hostlist.MaxHosts)
+	case slices.Contains([]string{"node", "all"}, strings.ToLower(request.Scope)) && !mayChangeNodes:
+		return usage.Errorf("a batch job cannot ask before it changes node settings; add --yes")
+	}
+	return tuner.Check(request)
+}
+
+// sbatch puts the user's options last, so that they win.
+func (j *Job) sbatch(request study.Request) []string {
+	argv := []string{"sbatch", "--job-name=autotune", "--exclusive", "--export=ALL", "--nodes=" + strconv.Itoa(j.Nodes)}
+	if request.PPN > 0 {
+		argv = append(argv, "--ntasks-per-node="+strconv.Itoa(request.PPN))
+	}
+	if request.Budget > 0 {
+		argv = append(argv, fmt.Sprintf("--time=%.0f", math.Ceil((request.Budget+startAndEnd).Minutes())))
+	}
+	return append(argv, j.SbatchArgs...)
+}
+
+func (j *Job) run(ctx context.Context, t *terminal.Terminal, argv []string) error {
+	sbatch := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	sbatch.Stdout, sbatch.Stderr = t.Out, t.Err
+	err := sbatch.Run()
+	if err == nil {
+		t.Note("Progress and the summary go to the job's output file, by default slurm-JOB.out.")
+		return nil
+	}
+	err = fmt.Errorf("`%s` ended with %w", show.Command(argv[:len(argv)-1]...), err)
+	if len(j.SbatchArgs) > 0 {
+		err = fmt.Errorf("%w; it was given %s, which autotune does not know", err, show.Command(j.SbatchArgs...))
+	}
+	return errors.Join(ctx.Err(), err)
+}
+
+// scriptLine quotes for any /bin/sh, which is what sbatch --wrap runs.
+func scriptLine(words []string) (string, error) {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		var err error
+		if quoted[i], err = syntax.Quote(word, syntax.LangPOSIX); err != nil {
+			return "", usage.Errorf("%q cannot be written into a job script; put that command in a script of its own", word)
+		}
+	}
+	return strings.Join(quoted, " "), nil
+}

@@ -1,0 +1,51 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+
+	"autotune/cmd/autotune/internal/target"
+	"autotune/cmd/autotune/internal/terminal"
+	"autotune/internal/hostlist"
+	"autotune/internal/study"
+	"autotune/knobs"
+)
+
+// Restore undoes an interrupted run and, unless interruptedOnly, what apply set. dir is the results folder.
+func Restore(ctx context.Context, t *terminal.Terminal, flags target.Flags, dir string, interruptedOnly bool) (err error) {
+	nodes, notes, err := nodesToRestore(flags, dir)
+	if err != nil {
+		return err
+	}
+	// One node that is down must not keep the others from being restored.
+	nodes.SkipUnreachable = true
+	cluster, err := target.Connect(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cluster.Close()) }()
+	done, err := knobs.Restore(ctx, cluster, interruptedOnly)
+	result, headline := newOutcome(cluster, done), "Nothing needed restoring on "+hostlist.Fold(cluster.Hosts())+"."
+	result.Notes = append(result.Notes, notes...)
+	if len(done.Changed) > 0 {
+		headline = "Restored " + result.changed() + "."
+	} else if err != nil {
+		headline = "No node was restored."
+	}
+	if len(cluster.Hosts()) < len(nodes.Hosts) && !flags.Reach.SkipUnreachable {
+		err = errors.Join(err, errors.New("not every node could be reached; run restore again when they are up, unless they have rebooted"))
+	}
+	return errors.Join(err, result.print(t, headline))
+}
+
+// nodesToRestore reads the results folder only as a last resort: it may be on a file system that the settings have cut off.
+func nodesToRestore(flags target.Flags, dir string) (nodes study.Nodes, notes []string, err error) {
+	if nodes, _, err = flags.Nodes(); err != nil || target.Decided(nodes) {
+		return nodes, nil, err
+	}
+	if latest, err := target.Find(dir, ""); err == nil && !latest.Site.Lab {
+		nodes, err = flags.NodesOf(latest)
+		return nodes, []string{"Only the nodes of the latest study, " + latest.Name + ", were looked at. Name any others with --hosts."}, err
+	}
+	return nodes, nil, nil
+}

@@ -1,0 +1,85 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"autotune/internal/inventory"
+	"autotune/internal/show"
+	"autotune/internal/study"
+	"autotune/results"
+)
+
+// Stored is a study, and the results folder that holds it.
+type Stored struct {
+	*study.Study
+	Dir string
+}
+
+// Find reads a study: a name in dir, the path of its folder, or the latest if name is empty.
+func Find(dir, name string) (Stored, error) {
+	s, dir, err := results.Find(dir, name)
+	return Stored{s, dir}, err
+}
+
+// Own reports whether the study is the user's, so that the programs that it names may be run.
+func (s Stored) Own() bool { return Owns(filepath.Join(s.Dir, s.Name, "study.db")) }
+
+// Owns reports whether a file belongs to the user, also behind sudo.
+func Owns(path string) bool {
+	var file syscall.Stat_t
+	return syscall.Stat(path, &file) == nil && (int(file.Uid) == os.Getuid() || strconv.Itoa(int(file.Uid)) == os.Getenv("SUDO_UID"))
+}
+
+// Outdated warns where the MPI here, or the nodes, are not as the study measured them.
+// Asking the MPI means running it, which is not done with a program that another user's study names.
+func (s Stored) Outdated(ctx context.Context, nodes *inventory.Inventory) []string {
+	trusted, r := *s.Study, s.Request
+	if !s.Own() && (len(r.Launchers) > 0 || len(r.Command.Argv) > 0 || r.Compiler != "") {
+		trusted.Site.MPI = study.Library{}
+	}
+	return results.Outdated(ctx, &trusted, nodes)
+}
+
+// Command spells a subcommand that acts on a study in dir.
+func Command(subcommand, name, dir string, options ...string) string {
+	if filepath.Clean(dir) != results.DefaultDir {
+		options = append([]string{"--dir", dir}, options...)
+	}
+	return show.Command(append([]string{"autotune", subcommand, name}, options...)...)
+}
+
+// NodesOf returns the nodes that the flags or the scheduler name, or else those that the study ran on.
+func (f Flags) NodesOf(s Stored) (study.Nodes, error) {
+	stored := s.Request.Nodes
+	stored.Hosts, stored.Runner = s.Site.Hosts, s.Site.Runner
+	if onThisMachine(stored) {
+		stored.Hosts = nil
+	}
+	// An admin who applies a user's study must not run the programs that it names.
+	if !s.Own() {
+		stored.RSH, stored.RemoteBinary, stored.RemoteDir, stored.Sudo = "", "", "", false
+	}
+	return f.NodesOr(stored)
+}
+
+// NodesOr is Nodes, with whatever the flags leave open taken from stored.
+func (f Flags) NodesOr(stored study.Nodes) (study.Nodes, error) {
+	nodes, _, err := f.Nodes()
+	if !Decided(nodes) {
+		nodes.Hosts, nodes.Runner = stored.Hosts, cmp.Or(nodes.Runner, stored.Runner)
+	}
+	nodes.RSH = cmp.Or(nodes.RSH, stored.RSH)
+	nodes.RemoteDir = cmp.Or(nodes.RemoteDir, stored.RemoteDir)
+	nodes.RemoteBinary = cmp.Or(nodes.RemoteBinary, stored.RemoteBinary)
+	nodes.Sudo = nodes.Sudo || stored.Sudo
+	if len(nodes.Devices) == 0 && slices.Equal(nodes.Hosts, stored.Hosts) {
+		nodes.Devices = stored.Devices
+	}
+	return nodes, err
+}

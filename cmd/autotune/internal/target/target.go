@@ -1,0 +1,120 @@
+// Package target decides which nodes a command acts on, from its flags, the scheduler and the study.
+package target
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"autotune/internal/hostlist"
+	"autotune/internal/show"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/runners"
+)
+
+// Runners lists the values of --runner.
+var Runners = []string{"auto", "local", "lab", "ssh", "slurm"}
+
+// Flags is what the user typed about the nodes.
+type Flags struct {
+	Hosts, Hostfile string
+	// Reach has all else. Its own Hosts stay empty.
+	Reach study.Nodes
+}
+
+// NameHosts reports whether --hosts or --hostfile was given.
+func (f Flags) NameHosts() bool { return f.Hosts != "" || f.Hostfile != "" }
+
+// Nodes returns the nodes that the flags or the scheduler name. Where neither does, their Runner is empty.
+// slots is the ranks per node that the host file or the allocation gives, or zero.
+func (f Flags) Nodes() (nodes study.Nodes, slots int, err error) {
+	nodes = f.Reach
+	nodes.Runner = strings.ToLower(nodes.Runner)
+	switch {
+	case !slices.Contains(Runners, nodes.Runner):
+		err = usage.Errorf("unknown --runner %q; %s", nodes.Runner, usage.Suggest(nodes.Runner, Runners))
+	case f.Hosts != "" && f.Hostfile != "":
+		err = usage.Errorf("--hosts and --hostfile both name the nodes; keep one")
+	case f.NameHosts() && onThisMachine(nodes):
+		err = usage.Errorf("--runner %s stays on this machine; remove it, or remove the hosts", nodes.Runner)
+	case f.Hosts != "":
+		nodes.Hosts, err = hostlist.Expand(f.Hosts)
+	case f.Hostfile != "":
+		nodes.Hosts, slots, err = hostlist.ReadFile(f.Hostfile)
+	}
+	if err != nil || onThisMachine(nodes) {
+		return nodes, slots, err
+	}
+	return withAllocation(nodes, slots)
+}
+
+func onThisMachine(nodes study.Nodes) bool { return nodes.Runner == "local" || nodes.Runner == "lab" }
+
+// Decided reports whether nodes leaves nothing for a study to say about where to go.
+func Decided(nodes study.Nodes) bool { return len(nodes.Hosts) > 0 || onThisMachine(nodes) }
+
+func withAllocation(nodes study.Nodes, slots int) (study.Nodes, int, error) {
+	allocation, allocated, err := runners.Allocation()
+	if err != nil {
+		return nodes, slots, err
+	}
+	if allocated && len(nodes.Hosts) == 0 {
+		nodes.Hosts = allocation.Hosts
+	}
+	inside := allocated && !slices.ContainsFunc(nodes.Hosts, func(host string) bool { return !slices.Contains(allocation.Hosts, host) })
+	if inside {
+		slots = cmp.Or(slots, allocation.PPN)
+	}
+	switch {
+	case nodes.Runner != "auto":
+	case len(nodes.Hosts) == 0:
+		nodes.Runner = ""
+	case inside && allocation.Scheduler == "slurm" && nodes.RSH == "":
+		nodes.Runner = "slurm"
+	default:
+		nodes.Runner = "ssh"
+	}
+	return nodes, slots, nil
+}
+
+// Connect starts an agent on each node, or on this machine if none is named.
+func Connect(ctx context.Context, nodes study.Nodes) (*runners.Cluster, error) {
+	return runners.Open(ctx, runners.Options{
+		Runner: cmp.Or(nodes.Runner, "local"), Hosts: nodes.Hosts, RSH: nodes.RSH, RemoteDir: nodes.RemoteDir,
+		RemoteBinary: nodes.RemoteBinary, Sudo: nodes.Sudo, SkipUnreachable: nodes.SkipUnreachable,
+	})
+}
+
+// Args returns the flags with which a later command reaches some hosts in the way of nodes.
+func Args(nodes study.Nodes, hosts []string) []string {
+	args := []string{"--hosts", hostlist.Fold(hosts)}
+	if !Decided(nodes) || onThisMachine(nodes) {
+		args = []string{"--runner", "local"}
+	}
+	for _, flag := range [][]string{{"--rsh", nodes.RSH}, {"--remote-dir", nodes.RemoteDir}, {"--remote-binary", nodes.RemoteBinary}} {
+		if flag[1] != "" {
+			args = append(args, flag...)
+		}
+	}
+	if nodes.Sudo {
+		args = append(args, "--sudo")
+	}
+	return args
+}
+
+// RefuseLab keeps someone with real nodes from taking the lab's answer for theirs.
+func RefuseLab(workloads []string) error {
+	adapters, _ := filepath.Glob("/sys/class/infiniband/*") // the pattern is well formed
+	tune := show.Command("autotune", "--workload", strings.Join(workloads, ","))
+	reason, ways := "has an RDMA adapter", []string{tune + " --hosts 'NODE1,NODE2'"}
+	if runners.SchedulerAnswers() {
+		reason, ways = "can reach a scheduler", append(ways, "salloc -N2 "+tune, tune+" --submit --nodes 2")
+	} else if len(adapters) == 0 {
+		return nil
+	}
+	return usage.Errorf("no nodes were named, and this machine %s. To tune the real nodes:\n  %s\nTo try the lab all the same:\n  %s --runner lab",
+		reason, strings.Join(ways, "\n  "), tune)
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"autotune/cmd/autotune/internal/target"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/tuner"
+	"autotune/workloads"
+)
+
+const (
+	defaultTrials  = 60
+	runHeading     = "The run"
+	commandHeading = "Tuning your own command"
+)
+
+// addSpaceFlags adds the flags that decide which knobs a study has.
+func addSpaceFlags(command *cobra.Command, request *study.Request, defaultScope string) {
+	addFlags(command, "What to measure", func(flags *pflag.FlagSet) {
+		flags.StringSliceVarP(&request.Workloads, "workload", "w", nil, "`NAME|FILE,...` to tune for: "+strings.Join(workloads.Builtins(), ", "))
+		flags.IntVar(&request.PPN, "ppn", 0, "`N` ranks on each node (default: the allocation's or host file's, else 1)")
+		flags.StringVar(&request.Engine, "engine", "auto", "`ENGINE` that runs a workload: auto, mpi, verbs or tcp")
+		flags.StringArrayVar(&request.Launchers, "mpirun", nil, "MPI launcher `COMMAND`, with any options; repeat it to compare libraries")
+		addLibraryFlags(flags, request)
+	})
+	addFlags(command, "What to change", func(flags *pflag.FlagSet) {
+		flags.StringVar(&request.Scope, "scope", "", "`WHAT` to change: job (variables), node (the kernel, as root) or all (default: "+defaultScope+")")
+		flags.StringSliceVar(&request.Only, "only", nil, "tune only the knobs that match `GLOB,...`")
+		flags.StringSliceVar(&request.Skip, "skip", nil, "leave alone the knobs that match `GLOB,...`")
+		flags.StringArrayVar(&request.Set, "set", nil, "hold `KNOB=VALUE` in every run, the baseline's too")
+		flags.StringVar(&request.KnobFile, "knobs", "", "YAML `FILE` of your own variables to tune")
+	})
+}
+
+func addLibraryFlags(flags *pflag.FlagSet, request *study.Request) {
+	flags.StringVar(&request.Compiler, "mpicc", "", "`PATH` of the MPI library's compiler (default: the one beside the launcher)")
+	flags.StringVar(&request.Library, "mpi", "", "`NAME:VERSION` of an MPI library that the command bundles")
+}
+
+// addRunFlags adds the flags that a new and a resumed study share.
+func (a *app) addRunFlags(command *cobra.Command, request *study.Request, dryRun *bool) {
+	addFlags(command, runHeading, func(flags *pflag.FlagSet) {
+		flags.IntVar(&request.Trials, "trials", request.Trials, "at most `N` runs, confirmation included")
+		flags.DurationVar(&request.Budget, "budget", 0, "at most this much `TIME`, such as 10m")
+		flags.BoolVar(dryRun, "dry-run", false, "print the plan, and change nothing")
+		flags.BoolVar(&a.job.Wanted, "submit", false, "submit this run to Slurm for whole nodes; options that autotune does not know go to sbatch")
+		flags.IntVarP(&a.job.Nodes, "nodes", "N", 0, "`N` nodes for --submit")
+	})
+}
+
+func addCommandFlags(command *cobra.Command, own *study.Command) {
+	addFlags(command, commandHeading, func(flags *pflag.FlagSet) {
+		flags.StringVar(&own.Metric, "metric", "", "judge a run by the first group of this `REGEX`'s last match, not by wall time")
+		flags.BoolVar(&own.Maximize, "maximize", false, "a higher --metric is better")
+		flags.StringVar(&own.Before, "before", "", "shell `COMMAND` that resets the case before each run")
+		flags.StringVar(&own.Validate, "validate", "", "shell `COMMAND` that fails if a run's answer is wrong")
+		flags.DurationVar(&own.Timeout, "timeout", 0, "`TIME` after which a run counts as hung (default: 5 times the baseline's, plus 10s)")
+	})
+}
+
+// completeRequest adds the command after -- and the nodes to what the flags gave.
+func (a *app) completeRequest(command *cobra.Command, args []string, request *study.Request) error {
+	if err := takeCommand(command, args, request); err != nil {
+		return err
+	}
+	nodes, slots, err := a.where.Nodes()
+	if err != nil {
+		return err
+	}
+	if command.Flags().Changed("ppn") && request.PPN < 1 {
+		return usage.Errorf("--ppn %d leaves no ranks; give 1 or more", request.PPN)
+	}
+	request.Nodes, request.PPN = nodes, cmp.Or(request.PPN, slots)
+	if nodes.Runner != "" || len(request.Workloads) == 0 || a.job.Asked() {
+		return nil
+	}
+	request.Nodes.Runner = "lab"
+	if refusal := target.RefuseLab(request.Workloads); refusal != nil {
+		return cmp.Or(tuner.Check(*request), refusal) // the commands that it suggests must not repeat a mistake
+	}
+	return nil
+}
+
+func takeCommand(command *cobra.Command, args []string, request *study.Request) (err error) {
+	switch {
+	case len(args) == 0:
+		command.Flags().Visit(func(flag *pflag.Flag) {
+			if cmp.Or(flag.Annotations[headingKey]...) == commandHeading {
+				err = usage.Errorf("--%s is for tuning a command; put the command after --, or remove the flag", flag.Name)
+			}
+		})
+		return err
+	case command.ArgsLenAtDash() != 0:
+		return strayWord(command, args)
+	case len(request.Workloads) > 0:
+		return usage.Errorf("both --workload and a command were given; keep one")
+	}
+	request.Command.Argv = args
+	request.Command.Dir, err = os.Getwd()
+	return err
+}
