@@ -1,37 +1,124 @@
 package manual
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
+	"autotune/internal/study"
+	"autotune/results"
 	"autotune/test/rig"
 )
 
-// runAsWritten runs a block of the manual on the head node, with the built binary on PATH.
-func runAsWritten(t *testing.T, bed *rig.Testbed, block string) string {
-	t.Helper()
-	path := filepath.Dir(rig.Binary(t)) + ":" + os.Getenv("PATH")
-	result := rig.Must(t, bed.Command("tb0", "env", "PATH="+path, "bash", "-ec", block))
-	t.Logf("%s\n%s", block, result.Stdout)
-	return result.Stdout
+// The examples run as written, but that a reader's nodes become the testbed's, and a study is cut to a few trials.
+var adaptations = []struct {
+	written *regexp.Regexp
+	run     string
+}{
+	{regexp.MustCompile(`n\[01-02\]|n\[01-08\]|n\[01-16\]`), "tb[1-2]"},
+	{regexp.MustCompile(`n\[01-64\]`), "tb[1-4]"},
+	{regexp.MustCompile(`\bn0(\d)\b`), "tb$1"},
+	{regexp.MustCompile(` --trials \d+`), ""},
+	{regexp.MustCompile(`\bsbatch `), "sbatch --wait "},
+	{regexp.MustCompile(`(?m)^go run \./cmd/autotune`), "autotune"},
+	// test/packages installs autotune, and this is one of the tests.
+	{regexp.MustCompile(`(?m)^.*\bgo (install|test) .*$`), ""},
 }
 
-func TestTheWorkedExamplesRun(t *testing.T) {
-	rig.Need(t, "mpirun", "mpicc")
-	bed := rig.NewTestbed(t, 4)
-	if err := os.Symlink(rig.Path("examples"), filepath.Join(bed.Dir, "examples")); err != nil {
-		t.Fatal(err)
-	}
-	answers := []string{"Phases", "by rail count", "Scaling", "Overlap", "The same pattern alone"}
-	blocks := shellBlocks(t, rig.Path("docs", "questions.md"))
-	if len(blocks) != len(answers) {
-		t.Fatalf("%d examples for %d questions", len(blocks), len(answers))
-	}
-	for i, block := range blocks {
-		if output := runAsWritten(t, bed, block); !strings.Contains(strings.ToLower(output), strings.ToLower(answers[i])) {
-			t.Errorf("example %d does not show %q", i+1, answers[i])
+// shortening is the autotune on the reader's PATH. It adds $SHORT to a command that starts a study.
+const shortening = `#!/bin/sh
+case $1 in -*) set -- $SHORT "$@" ;; esac
+exec "$BINARY" "$@"
+`
+
+// reader types the manual's commands on the head node of a testbed.
+type reader struct {
+	bed *rig.Testbed
+	bin string
+}
+
+func newReader(t *testing.T) reader {
+	rig.Need(t, "mpirun", "mpicc", "sudo")
+	r := reader{rig.NewTestbed(t, 4), t.TempDir()}
+	knobFile := regexp.MustCompile("(?ms)^```yaml\n(.*?)^```").FindStringSubmatch(text(t, rig.Path("docs", "jobs.md")))[1]
+	for path, content := range map[string]string{
+		filepath.Join(r.bin, "autotune"):        shortening,
+		filepath.Join(r.bed.Dir, "solver.yaml"): knobFile,
+		filepath.Join(r.bed.Dir, "run.sh"):      "#!/bin/sh\n[ \"$SOLVER\" = amg ] && echo Time = 1 || echo Time = 2\n",
+	} {
+		if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+			t.Fatal(err)
 		}
 	}
+	r.sh(t, "tb0", `ln -s "$0" examples; mpicc -O2 -o app examples/gather.c; mkdir bundle; ln -s /sys bundle/sys`, rig.Path("examples"))
+	return r
+}
+
+func (r reader) sh(t *testing.T, node, script string, args ...string) string {
+	t.Helper()
+	return rig.Must(t, r.bed.Command(node, append([]string{"sh", "-ec", script}, args...)...)).Stdout
+}
+
+// follow runs blocks of shell in turn, and looks in their output. short is the flags that shorten their studies.
+func (r reader) follow(t *testing.T, blocks []string, short string, wanted ...string) {
+	t.Helper()
+	var output string
+	for _, block := range blocks {
+		t.Run(fmt.Sprintf("%.40s", block), func(t *testing.T) { output += r.run(t, block, short) })
+	}
+	for _, want := range wanted {
+		if !strings.Contains(output, want) {
+			t.Errorf("no %q in:\n%s", want, output)
+		}
+	}
+}
+
+// run agrees to every question.
+func (r reader) run(t *testing.T, block, short string) string {
+	for _, a := range adaptations {
+		block = a.written.ReplaceAllString(block, a.run)
+	}
+	cmd := r.bed.Command("tb0", "env", "PATH="+r.bin+":"+os.Getenv("PATH"), "BINARY="+rig.Binary(t), "SHORT="+short, "bash", "-exc", block)
+	cmd.Stdin = strings.NewReader(strings.Repeat("y\n", 10000))
+	return rig.Must(t, cmd).Stdout
+}
+
+// grantGain gives a study a gain from jumbo frames, which its few trials cannot be relied on to confirm.
+func (r reader) grantGain(t *testing.T, name string) {
+	store, err := results.Open(filepath.Join(r.bed.Dir, results.DefaultDir), name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	s := store.Study()
+	s.Conclusion.Verdict = study.Improved
+	s.NodeSettings = []study.NodeSetting{{Knob: "mtu", Mechanism: study.MTU, Device: "hs0", Value: "9000"}}
+	if err := store.Save(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheManualsCommandsRun(t *testing.T) {
+	r := newReader(t)
+	page := func(name string) []string { return shellBlocks(t, rig.Path("docs", name)) }
+	r.follow(t, shellBlocks(t, rig.Path("README.md")), "--trials 1 --engine tcp --only fabric", "This is a lab result", "Study mine")
+	r.sh(t, "tb0", "rm -r autotune-results")
+	r.follow(t, page("check.md"), "", "hs1")
+	r.follow(t, page("questions.md"), "--trials 2", "by rail count", "stops scaling", "wait=poll", "the same pattern alone")
+
+	admin, before := page("admin.md"), r.bed.State()
+	r.follow(t, admin[:1], "--trials 2 --engine tcp --only mtu", "Study jumbo")
+	r.grantGain(t, "jumbo")
+	r.follow(t, admin[1:], "", "Applied jumbo to tb[1-4].", "autotune-node.service", "Restored tb[1-4].")
+	if r.bed.State() != before {
+		t.Error("the admin's commands left a node changed")
+	}
+
+	r.bed.StartSlurm()
+	r.follow(t, page("jobs.md"), "--trials 1", "Study mine", "Submitted batch job", "./run.sh")
+	r.follow(t, page("setup.md"), "")
+	r.follow(t, page("results.md"), "")
 }

@@ -17,8 +17,10 @@ import (
 )
 
 var (
-	shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```")
-	localLink  = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	shellBlock  = regexp.MustCompile("(?ms)^```sh\n(.*?)^```")
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+	localLink   = regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
 )
 
 func pages(t *testing.T) []string {
@@ -40,7 +42,9 @@ func text(t *testing.T, page string) string {
 func shellBlocks(t *testing.T, page string) []string {
 	var blocks []string
 	for _, match := range shellBlock.FindAllStringSubmatch(text(t, page), -1) {
-		blocks = append(blocks, match[1])
+		if !strings.HasPrefix(match[1], "--") { // flags alone are no command
+			blocks = append(blocks, match[1])
+		}
 	}
 	return blocks
 }
@@ -72,7 +76,7 @@ func calls(t *testing.T, block string) [][]string {
 	return found
 }
 
-// Many examples name a reader's own nodes and files, so they can only be held against the real flags.
+// The examples that are not run, for want of hardware or time, are at least held against the real flags.
 func TestEveryCommandUsesRealSubcommandsAndFlags(t *testing.T) {
 	checked := 0
 	for _, page := range pages(t) {
@@ -94,12 +98,23 @@ func TestEveryCommandUsesRealSubcommandsAndFlags(t *testing.T) {
 	}
 }
 
+// anchors spells a page's headings as links to them do.
+func anchors(t *testing.T, page string) (found []string) {
+	for _, match := range heading.FindAllStringSubmatch(text(t, page), -1) {
+		found = append(found, "#"+strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return found
+}
+
 func TestEveryLinkLeadsToAFileAndEveryPageIsListed(t *testing.T) {
 	readme := text(t, rig.Path("README.md"))
 	for _, page := range pages(t) {
 		for _, link := range localLink.FindAllStringSubmatch(text(t, page), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+			file := filepath.Join(filepath.Dir(page), link[1])
+			if _, err := os.Stat(file); err != nil {
 				t.Errorf("%s: %v", filepath.Base(page), err)
+			} else if link[2] != "" && !slices.Contains(anchors(t, file), link[2]) {
+				t.Errorf("%s: %s has no heading %s", filepath.Base(page), link[1], link[2])
 			}
 		}
 		if name := filepath.Base(page); name != "README.md" && !strings.Contains(readme, "(docs/"+name+")") {
