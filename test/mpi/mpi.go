@@ -104,10 +104,15 @@ const hungInFinalize = 124
 
 var haloLine = regexp.MustCompile(`halo seconds: (\S+)`)
 
+// HaloCommand starts the halo program on the two compute nodes.
+func (s *Site) HaloCommand(steps int) []string {
+	return slices.Concat([]string{s.Launcher}, s.hosts, []string{s.Halo, strconv.Itoa(steps)})
+}
+
 // RunHalo sources an env file, starts the halo program with the plain launcher, and returns the seconds of its steps.
 func (s *Site) RunHalo(envFile string, steps int) float64 {
 	s.tb.Helper()
-	argv := slices.Concat([]string{"bash", "-ec", `. "$0"; exec timeout 60 "$@"`, envFile, s.Launcher}, s.hosts, []string{s.Halo, strconv.Itoa(steps)})
+	argv := slices.Concat([]string{"bash", "-ec", `. "$0"; exec timeout 60 "$@"`, envFile}, s.HaloCommand(steps))
 	ran := rig.Run(s.tb, s.Command(argv...))
 	match := haloLine.FindStringSubmatch(ran.Stdout)
 	if match == nil || ran.Status != 0 && ran.Status != hungInFinalize {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"autotune/test/mpi"
 	"autotune/test/rig"
 	"autotune/workloads"
 )
@@ -108,6 +109,19 @@ func TestRemoteRanks(t *testing.T) {
 		"mpirun.openmpi", "-H", "tb1,tb2", program, "mixed"))
 	if lacking.Status != 1 || !strings.Contains(lacking.Stderr, "only 1 of 2 ranks") {
 		t.Errorf("a rank without the shim: %s", lacking)
+	}
+}
+
+func TestOtherLibraries(t *testing.T) {
+	bed := rig.NewTestbed(t, 2)
+	for _, library := range []string{"openmpi5", "mvapich4"} {
+		t.Run(library, func(t *testing.T) {
+			site := mpi.NewSite(t, bed, library)
+			argv := append([]string{rig.Binary(t), "profile", "--hosts", "tb[1-2]", "--json", "--output", library + ".yaml", "--"}, site.HaloCommand(20)...)
+			if a := parse(t, rig.Must(t, site.Command(argv...))); a.Ranks != 2 || a.StandIn.Seconds <= 0 {
+				t.Errorf("%+v", a)
+			}
+		})
 	}
 }
 

@@ -64,3 +64,19 @@ func TestRailThatCarriesNothingIsLeftOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAScopeWithoutKnobsSaysWhy(t *testing.T) {
+	bed := rig.NewTestbed(t, 2)
+	run := func(args ...string) rig.Result {
+		return rig.Run(t, bed.Command("tb0", append([]string{rig.Binary(t), "--hosts", "tb[1-2]", "--engine", "tcp", "--trials", "1"}, args...)...))
+	}
+	if result := run("--workload", "storage"); result.Status != 0 || !strings.Contains(result.Stderr, "There is no knob to tune") {
+		t.Errorf("io alone in job scope: %s", result)
+	}
+	if result := run("--workload", "cfd", "--only", "mtu"); result.Status != 2 || !strings.Contains(result.Stderr, "add --scope all") {
+		t.Errorf("a node knob in job scope: %s", result)
+	}
+	if result := run("--workload", "cfd", "--only", "rials"); result.Status != 2 || strings.Contains(result.Stderr, "--scope") {
+		t.Errorf("a misspelt knob: %s", result)
+	}
+}

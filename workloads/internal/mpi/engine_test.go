@@ -168,6 +168,14 @@ func TestIMBStandsInForACompiler(t *testing.T) {
 	wantFault(t, err, study.Void, "removed from the product")
 }
 
+func TestIMBOnSeveralRanksANode(t *testing.T) {
+	phases := []step.Phase{phase(step.PingPong, 5000), phase(step.Shift, 5000), phase(step.Stream, 5000), phase(step.Allreduce, 8)}
+	e := open(t, "lab", Options{Launchers: []string{filepath.Join(rig.Conda(t, "impi_rt"), "bin", "mpirun")}, PPN: 2, Phases: phases})
+	r := request(e, phases, space.Config{"fabric": "hs0", "wait": "block"})
+	r.Window = 4 * time.Millisecond
+	mustRun(t, e, r, "TCP on hs0")
+}
+
 func TestOSUStandsInForACompiler(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("MPICH_CC", "false")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,10 +37,11 @@ func (l *library) probe(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	works := false
+	works := slices.Contains(faults, nil)
 	for i, fault := range faults {
 		// Launchers that start together can trip over each other's files, or run out of an adapter's contexts.
-		if fault != nil && fault.Status == study.Failed {
+		// A hang costs too long to repeat, unless it may be that the nodes are just too slow for all at once.
+		if fault != nil && (fault.Status == study.Failed || !works) {
 			var err error
 			if fault, err = l.try(ctx, place, probes[i]); err != nil {
 				return err

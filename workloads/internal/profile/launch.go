@@ -64,7 +64,7 @@ func build(ctx context.Context, library *knobs.MPI) ([]byte, error) {
 	if err := os.WriteFile(source, []byte(tallySource+wrapSource), 0o600); err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, compiler[0], append(compiler[1:], "-std=gnu11", "-O1", "-fPIC", "-shared", "-o", shim, source, "-ldl", "-lpthread")...)
+	cmd := exec.CommandContext(ctx, compiler[0], append(compiler[1:], "-std=gnu11", "-O1", "-fPIC", "-shared", "-Wl,--as-needed,-z,lazy", "-o", shim, source, "-ldl", "-lpthread")...)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s cannot build the profiling library (%w); install a C compiler and the development files of %s, or give --mpicc\n%.2000s",
 			compiler[len(compiler)-1], err, library, out)

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,28 +20,11 @@ func TestFortranBindings(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			rig.Need(t, "gfortran", "mpirun."+name, "mpif90."+name)
-			library, err := knobs.DetectMPI(t.Context(), knobs.MPIRequest{Launcher: "mpirun." + name})
-			if err != nil {
-				t.Fatal(err)
-			}
-			built, err := build(t.Context(), library)
-			if err != nil {
-				t.Fatal(err)
-			}
+			shim := buildShim(t, name, t.TempDir())
 			for _, binding := range []string{"HEADER", "MODULE", "F08"} {
-				dir := t.TempDir()
-				shim, program := filepath.Join(dir, "shim.so"), filepath.Join(dir, "halo")
-				if err := os.WriteFile(shim, built, 0o700); err != nil {
-					t.Fatal(err)
-				}
+				program := filepath.Join(t.TempDir(), "halo")
 				rig.Must(t, exec.Command("mpif90."+name, "-D"+binding, "-o", program, "testdata/halo.F90"))
-				rig.Must(t, exec.Command("env", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-					"mpirun."+name, "-np", "2", "env", "LD_PRELOAD="+shim, program))
-				records, err := readRecords(shim, func(string) bool { return true })
-				if err != nil || len(records) != 2 {
-					t.Fatalf("%s: %d records, %v", binding, len(records), err)
-				}
-				for _, r := range records {
+				for _, r := range recordPair(t, name, shim, program) {
 					want := fmt.Sprint([]flow{{tally: tally{12, 40, 160000}, To: 1 - r.Rank, Alone: 40}}, []collective{{tally{4, 40, 640}, step.Allreduce}})
 					if got := fmt.Sprint(r.Flows, r.Collectives); got != want || r.InMPI <= 0 || r.InMPI > r.Elapsed {
 						t.Errorf("%s: got %s in %v of %v, want %s", binding, got, r.InMPI, r.Elapsed, want)
@@ -49,6 +33,55 @@ func TestFortranBindings(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The shim must bring no MPI into a launcher's ssh, and still find one that the program loads late, as Python does.
+func TestTheLibraryIsTheProgramsOwn(t *testing.T) {
+	for _, name := range []string{"openmpi", "mpich"} {
+		rig.Need(t, "cc", "mpirun."+name, "mpicc."+name)
+		dir := t.TempDir()
+		shim, module, loader := buildShim(t, name, dir), filepath.Join(dir, "module.so"), filepath.Join(dir, "loader")
+		if loaded := rig.Must(t, exec.Command("env", "LD_PRELOAD="+shim, "cat", "/proc/self/maps")).Stdout; strings.Contains(loaded, "libmpi") {
+			t.Errorf("cat has loaded %s:\n%s", name, loaded)
+		}
+		rig.Must(t, exec.Command("mpicc."+name, "-DMODULE", "-shared", "-fPIC", "-o", module, "testdata/late.c"))
+		rig.Must(t, exec.Command("cc", "-o", loader, "testdata/late.c", "-ldl"))
+		for _, r := range recordPair(t, name, shim, loader, module) {
+			if len(r.Collectives) != 1 {
+				t.Errorf("%s: %+v", name, r)
+			}
+		}
+	}
+}
+
+func buildShim(t *testing.T, name, dir string) (shim string) {
+	t.Helper()
+	library, err := knobs.DetectMPI(t.Context(), knobs.MPIRequest{Launcher: "mpirun." + name})
+	if err != nil {
+		t.Fatal(err)
+	}
+	built, err := build(t.Context(), library)
+	shim = filepath.Join(dir, "shim.so")
+	if err = errors.Join(err, os.WriteFile(shim, built, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	return shim
+}
+
+// recordPair runs a program as two ranks, and returns the records of that run.
+func recordPair(t *testing.T, name, shim string, program ...string) []record {
+	t.Helper()
+	own := filepath.Join(t.TempDir(), "shim.so")
+	if err := os.Link(shim, own); err != nil {
+		t.Fatal(err)
+	}
+	rig.Must(t, exec.Command("env", append([]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
+		"mpirun." + name, "-np", "2", "env", "LD_PRELOAD=" + own}, program...)...))
+	records, err := readRecords(own, func(string) bool { return true })
+	if err != nil || len(records) != 2 {
+		t.Fatalf("%s: %d records, %v", program, len(records), err)
+	}
+	return records
 }
 
 func TestFullTablesLoseNothing(t *testing.T) {

@@ -10,6 +10,26 @@ struct call { int fortran; word args[MOST_ARGUMENTS]; };
 typedef int entry(WORDS);
 typedef const struct call *call;
 
+/* The shim is also preloaded into shells and ssh, which the MPI library's own dependencies can break.
+ * With only weak references, the linker leaves that library out. */
+#pragma weak PMPI_Comm_create_keyval
+#pragma weak PMPI_Comm_f2c
+#pragma weak PMPI_Comm_get_attr
+#pragma weak PMPI_Comm_group
+#pragma weak PMPI_Comm_rank
+#pragma weak PMPI_Comm_remote_group
+#pragma weak PMPI_Comm_set_attr
+#pragma weak PMPI_Comm_size
+#pragma weak PMPI_Comm_test_inter
+#pragma weak PMPI_Group_free
+#pragma weak PMPI_Group_size
+#pragma weak PMPI_Group_translate_ranks
+#pragma weak PMPI_Request_f2c
+#pragma weak PMPI_Type_f2c
+#pragma weak PMPI_Type_size_x
+
+static MPI_Comm world;
+
 static int int_at(call c, int i) { return c->fortran ? *(MPI_Fint *)c->args[i] : (int)c->args[i]; }
 static MPI_Comm comm_at(call c, int i) { return c->fortran ? PMPI_Comm_f2c(int_at(c, i)) : (MPI_Comm)c->args[i]; }
 
@@ -38,6 +58,12 @@ static int size_of(MPI_Comm comm) {
 	return size;
 }
 
+static int copy_no_ranks(MPI_Comm comm, int key, void *extra, void *table, void *copy, int *copied) {
+	(void)comm, (void)key, (void)extra, (void)table, (void)copy;
+	*copied = 0;
+	return MPI_SUCCESS;
+}
+
 static int free_ranks(MPI_Comm comm, int key, void *table, void *extra) {
 	(void)comm, (void)key, (void)extra;
 	free(table);
@@ -48,17 +74,17 @@ static int free_ranks(MPI_Comm comm, int key, void *table, void *extra) {
 static int world_rank(MPI_Comm comm, int peer) {
 	if (peer == MPI_PROC_NULL) return NOBODY;
 	if (peer < 0) return UNKNOWN;
-	if (comm == MPI_COMM_WORLD) return peer;
+	if (comm == world) return peer;
 	int *table, found, size, translated;
 	PMPI_Comm_get_attr(comm, ranks_key, &table, &found);
 	if (found && table[peer]) return table[peer] - 2;
-	MPI_Group group, world;
+	MPI_Group group, all;
 	(is_inter(comm) ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &group);
-	PMPI_Comm_group(MPI_COMM_WORLD, &world);
+	PMPI_Comm_group(world, &all);
 	PMPI_Group_size(group, &size);
-	PMPI_Group_translate_ranks(group, 1, &peer, world, &translated);
+	PMPI_Group_translate_ranks(group, 1, &peer, all, &translated);
 	PMPI_Group_free(&group);
-	PMPI_Group_free(&world);
+	PMPI_Group_free(&all);
 	if (translated == MPI_UNDEFINED) translated = UNKNOWN;
 	if (!found && (table = calloc(size, sizeof *table))) PMPI_Comm_set_attr(comm, ranks_key, table);
 	if (table) table[peer] = translated + 2;
@@ -67,6 +93,12 @@ static int world_rank(MPI_Comm comm, int peer) {
 
 static int peer_at(call c, int comm) { return world_rank(comm_at(c, comm), int_at(c, 3)); }
 static void sent(call c, int comm, int blocking) { count_message(peer_at(c, comm), bytes_at(c, 1), blocking); }
+
+static void sent_alone(call c, int comm) {
+	end_round();
+	sent(c, comm, 0);
+	end_round();
+}
 
 /* Persistent requests. A slot is taken over when the library reuses its handle, or all nearby are full. */
 enum { PERSISTENT = 4096 };
@@ -121,9 +153,14 @@ static void count_collective(MPI_Comm comm, enum pattern pattern, uint64_t bytes
 
 static void begin(call c) {
 	(void)c;
-	PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	ranks = size_of(MPI_COMM_WORLD);
-	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_ranks, &ranks_key, NULL);
+#ifdef OPEN_MPI /* Its constant is an address, which would be bound before a program has loaded the library. */
+	world = PMPI_Comm_f2c(0);
+#else
+	world = MPI_COMM_WORLD;
+#endif
+	PMPI_Comm_rank(world, &rank);
+	ranks = size_of(world);
+	PMPI_Comm_create_keyval(copy_no_ranks, free_ranks, &ranks_key, NULL);
 	started_at = nanoseconds(CLOCK_REALTIME);
 	started = nanoseconds(CLOCK_MONOTONIC);
 	recording = 1;
@@ -138,11 +175,19 @@ static void end(call c) {
 /* Some Fortran bindings call the C one, and libraries call themselves: only the outermost call counts. */
 static __thread int nested __attribute__((tls_model("initial-exec")));
 
-__attribute__((noinline)) static int intercept(call c, entry **next, const char *symbol, void (*note)(call)) {
-	if (!*next && !(*next = (entry *)dlsym(RTLD_NEXT, symbol))) {
+/* A caller that was loaded privately, as Python's modules are, must first make its libraries visible. */
+static entry *find(const char *symbol, void *caller) {
+	Dl_info from;
+	if (!dlsym(RTLD_NEXT, symbol) && dladdr(caller, &from)) dlopen(from.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+	entry *found = (entry *)dlsym(RTLD_NEXT, symbol);
+	if (!found) {
 		fprintf(stderr, "autotune profile: no library of this program has %s\n", symbol);
 		abort();
 	}
+	return found;
+}
+
+__attribute__((noinline)) static int intercept(call c, entry *next, void (*note)(call)) {
 	int outermost = !nested++;
 	if (outermost && recording && note == end) end(c);
 	int timed = outermost && recording;
@@ -152,7 +197,7 @@ __attribute__((noinline)) static int intercept(call c, entry **next, const char 
 		pthread_mutex_unlock(&lock);
 	}
 	const word *a = c->args;
-	int result = (*next)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+	int result = next(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 	int done = c->fortran || result == MPI_SUCCESS;
 	if (timed) {
 		pthread_mutex_lock(&lock);
@@ -173,7 +218,8 @@ __attribute__((noinline)) static int intercept(call c, entry **next, const char 
 	int wrap_##symbol(WORDS) __asm__(#symbol); \
 	int wrap_##symbol(WORDS) { \
 		static entry *next; \
-		return intercept(&(struct call){fortran, {a, b, c, d, e, f, g, h, i, j, k, l, m}}, &next, #symbol, note); \
+		if (!next) next = find(#symbol, __builtin_return_address(0)); \
+		return intercept(&(struct call){fortran, {a, b, c, d, e, f, g, h, i, j, k, l, m}}, next, note); \
 	}
 
 /* C; mpif.h and use mpi; use mpi_f08, without and with array descriptors. */
@@ -204,8 +250,8 @@ SEND(Send, send, Isend, isend)
 SEND(Ssend, ssend, Issend, issend)
 SEND(Bsend, bsend, Ibsend, ibsend)
 SEND(Rsend, rsend, Irsend, irsend)
-WRAP(Sendrecv, sendrecv, sent(c, 10, 0); end_round())
-WRAP(Sendrecv_replace, sendrecv_replace, sent(c, 7, 0); end_round())
+WRAP(Sendrecv, sendrecv, sent_alone(c, 10))
+WRAP(Sendrecv_replace, sendrecv_replace, sent_alone(c, 7))
 WRAP(Recv, recv, count_receive(peer_at(c, 5)))
 WRAP(Irecv, irecv, forget_turns())
 WRAP(Recv_init, recv_init, prepared(c, NOBODY))
