@@ -22,16 +22,16 @@ type subject interface {
 	Offer() space.Offer
 	Notes() []string
 	Variables(config space.Config, extra []study.Variable) []study.Variable
-	Run(ctx context.Context, config space.Config, extra []study.Variable, effort float64, cutAbove time.Duration) (study.Measurement, error)
+	Run(ctx context.Context, config space.Config, extra []study.Variable, sampling workloads.Sampling) (study.Measurement, error)
 }
 
 type commandSubject struct{ *workloads.Command }
 
 func (commandSubject) Engine() string { return "command" }
 
-// Run ignores effort, since a command is as long as it is.
-func (c commandSubject) Run(ctx context.Context, config space.Config, extra []study.Variable, _ float64, cutAbove time.Duration) (study.Measurement, error) {
-	return c.Command.Run(ctx, config, extra, cutAbove)
+// Run takes only the cut from the sampling, since a command is as long as it is.
+func (c commandSubject) Run(ctx context.Context, config space.Config, extra []study.Variable, s workloads.Sampling) (study.Measurement, error) {
+	return c.Command.Run(ctx, config, extra, s.CutAbove)
 }
 
 // nodeRange runs trials on Nodes[from:to] of a session.
@@ -63,7 +63,8 @@ func (r nodeRange) Measure(ctx context.Context, request loop.Request) (m study.M
 	}
 	// A metric's costs can be past what a Duration holds, and are never cut anyway.
 	cutAbove := time.Duration(min(request.CutAbove, 1e9) * float64(time.Second))
-	m, err = r.subject.Run(ctx, config, s.file.Variables(config), request.Effort, cutAbove)
+	sampling := workloads.Sampling{Effort: request.Effort, CutAbove: cutAbove, Sustained: request.Role == study.Confirm}
+	m, err = r.subject.Run(ctx, config, s.file.Variables(config), sampling)
 	if node != nil && ctx.Err() == nil {
 		if lapsed := node.Held(ctx); lapsed != nil {
 			return m, nil, lapsed

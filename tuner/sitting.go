@@ -72,9 +72,13 @@ func (s *session) search(ctx context.Context, store *results.Store) (err error) 
 	}
 	s.Terminal.Note(fmt.Sprintf("Study %s: %s on %s, in up to %d runs.",
 		record.Name, english.Plural(len(s.offer.Knobs), "knob", ""), hostlist.Fold(s.cluster.Hosts()), s.request.Trials))
+	var confirmExtra time.Duration
+	if s.bench != nil {
+		confirmExtra = s.bench.SustainedExtra()
+	}
 	conclusion, err := loop.Run(ctx, loop.Options{
 		Space: s.offer.Knobs, Early: s.offer.Early, Trials: s.request.Trials, Budget: s.searchBudget(), Seed: s.request.Seed,
-		Sitting: sitting, Past: slices.Clone(record.Trials), Hints: s.hints(store), Bench: s.allNodes(), Groups: groups,
+		Sitting: sitting, Past: slices.Clone(record.Trials), Hints: s.hints(store), Bench: s.allNodes(), Groups: groups, ConfirmExtra: confirmExtra,
 		Record: func(t study.Trial) error {
 			if err := store.AddTrial(t); err != nil {
 				return err

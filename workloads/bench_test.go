@@ -61,7 +61,7 @@ func open(t *testing.T, options Options) *Bench {
 
 func run(t *testing.T, b *Bench, config space.Config, effort float64) study.Measurement {
 	t.Helper()
-	m, err := b.Run(t.Context(), b.Offer().Knobs.Resolve(config), nil, effort, 0)
+	m, err := b.Run(t.Context(), b.Offer().Knobs.Resolve(config), nil, Sampling{Effort: effort})
 	if err != nil || m.Status != study.Done {
 		t.Fatalf("%v: got %+v, %v", config, m, err)
 	}
@@ -150,7 +150,7 @@ func TestIOIsLeftOutWhereStorageIsRDMA(t *testing.T) {
 func TestSlowRunIsCut(t *testing.T) {
 	b := open(t, optionsFor(t, "lab", "cfd"))
 	// The shaped management link cannot carry a step in this time.
-	m, err := b.Run(t.Context(), nil, nil, 1, time.Millisecond)
+	m, err := b.Run(t.Context(), nil, nil, Sampling{CutAbove: time.Millisecond})
 	if err != nil || m.Status != study.Cut || m.Cost <= 0.001 || m.Cause == "" {
 		t.Errorf("got %+v, %v", m, err)
 	}
@@ -164,7 +164,7 @@ func TestFaultsAreRecordedAndTheNextRunWorks(t *testing.T) {
 	right := slices.Clone(hs0.Ends)
 	expect := func(status study.Status, cause string) {
 		t.Helper()
-		m, err := b.Run(t.Context(), space.Config{space.Fabric: "hs0"}, nil, 0.5, 0)
+		m, err := b.Run(t.Context(), space.Config{space.Fabric: "hs0"}, nil, Sampling{Effort: 0.5})
 		if err != nil || m.Status != status || m.Cost != 0 || !strings.Contains(m.Cause, cause) {
 			t.Errorf("want %s; got %+v, %v", status, m, err)
 		}

@@ -110,7 +110,7 @@ func measureStandIn(ctx context.Context, o ProfileOptions, run *profile.Run, wor
 
 	var times []float64
 	for range runs {
-		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), run.OwnSettings(), 1, 0)
+		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), run.OwnSettings(), Sampling{Sustained: true})
 		if err != nil {
 			return err
 		}

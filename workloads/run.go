@@ -15,6 +15,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
 )
 
@@ -24,18 +25,51 @@ const (
 	phaseWindow = 30 * time.Millisecond
 )
 
-// Run measures one step of the workloads under a resolved configuration. extra holds more variables for
-// the ranks. An effort of 1 is a normal measurement. Unless limit is zero, a run whose cost is sure to be
-// above it may be cut short. A run that failed, hung or was void is a Measurement, not an error.
-func (b *Bench) Run(ctx context.Context, config space.Config, extra []study.Variable, effort float64, limit time.Duration) (study.Measurement, error) {
-	phases := time.Duration(len(b.messages) + len(b.io))
-	share := time.Duration(cmp.Or(effort, 1) * float64(max(runWindow/phases, phaseWindow)))
-	if len(b.options.Workloads) > 1 { // part of a geometric mean bounds nothing
-		limit = 0
+// A sustained run is this many times as long as a normal one. An MPI launch takes long anyway, and
+// a library's stalls can be tenths of a second apart, so its messages get more.
+const sustainedEffort, sustainedMPIEffort = 2, 5
+
+// Sampling says how to make one run. Its zero value is a normal run.
+type Sampling struct {
+	// Effort scales the time that is measured.
+	Effort float64
+	// CutAbove, unless zero, lets a run stop once its cost is sure to be higher.
+	CutAbove time.Duration
+	// Sustained makes the run longer, and counts its stalls, as a program would feel them.
+	// Other runs take typical times, which other work on the nodes disturbs less.
+	Sustained bool
+}
+
+// windows returns how long to time the message phases and the io phases for.
+func (b *Bench) windows(s Sampling) (messages, io time.Duration) {
+	share := float64(max(runWindow/time.Duration(len(b.messages)+len(b.io)), phaseWindow))
+	messageEffort, ioEffort := cmp.Or(s.Effort, 1), cmp.Or(s.Effort, 1)
+	if s.Sustained {
+		messageEffort, ioEffort = sustainedEffort, sustainedEffort
+		if b.engineName == mpi.Name {
+			messageEffort = sustainedMPIEffort
+		}
 	}
-	run := step.Run{Config: config, Extra: extra, Deadline: b.pace.deadline(share * phases), CutAbove: limit}
+	return time.Duration(messageEffort * share * float64(len(b.messages))), time.Duration(ioEffort * share * float64(len(b.io)))
+}
+
+// SustainedExtra returns how much longer than a normal run a sustained one takes.
+func (b *Bench) SustainedExtra() time.Duration {
+	messages, io := b.windows(Sampling{})
+	longMessages, longIO := b.windows(Sampling{Sustained: true})
+	return longMessages + longIO - messages - io
+}
+
+// Run measures one step of the workloads under a resolved configuration. extra holds more variables for
+// the ranks. A run that failed, hung or was void is a Measurement, not an error.
+func (b *Bench) Run(ctx context.Context, config space.Config, extra []study.Variable, s Sampling) (study.Measurement, error) {
+	if len(b.options.Workloads) > 1 { // part of a geometric mean bounds nothing
+		s.CutAbove = 0
+	}
+	messages, io := b.windows(s)
+	run := step.Run{Config: config, Extra: extra, Sustained: s.Sustained, Deadline: b.pace.deadline(messages + io), CutAbove: s.CutAbove}
 	began := time.Now()
-	result, err := b.runPhases(ctx, run, share)
+	result, err := b.runPhases(ctx, run, messages, io)
 	if fault, ok := errors.AsType[*study.Fault](err); ok {
 		return study.Measurement{Status: fault.Status, Cause: fault.Cause}, ctx.Err()
 	} else if err != nil {
@@ -52,10 +86,10 @@ func (b *Bench) Run(ctx context.Context, config space.Config, extra []study.Vari
 	return b.measurement(result), nil
 }
 
-// runPhases runs the message phases and then the io phases, giving each its share of time.
-func (b *Bench) runPhases(ctx context.Context, run step.Run, share time.Duration) (all step.Result, err error) {
+// runPhases runs the message phases and then the io phases, each for its window.
+func (b *Bench) runPhases(ctx context.Context, run step.Run, messageWindow, ioWindow time.Duration) (all step.Result, err error) {
 	if len(b.messages) > 0 {
-		run.Phases, run.Window = b.messages, share*time.Duration(len(b.messages))
+		run.Phases, run.Window = b.messages, messageWindow
 		if all, err = b.runMessages(ctx, run); err != nil {
 			return all, err
 		}
@@ -69,7 +103,7 @@ func (b *Bench) runPhases(ctx context.Context, run step.Run, share time.Duration
 			return all, nil
 		}
 	}
-	run.Phases, run.Window = b.io, share*time.Duration(len(b.io))
+	run.Phases, run.Window = b.io, ioWindow
 	io, err := b.tcp.RunOn(ctx, []inventory.Network{b.storage}, run)
 	return step.Result{
 		Phases: append(all.Phases, io.Phases...), Cut: io.Cut,

@@ -91,7 +91,7 @@ func (c *confirmation) collect(ctx context.Context, pairs int) error {
 
 func (c *confirmation) runOne(ctx context.Context, p grid.Point) (study.Trial, error) {
 	trials, err := c.measure(ctx, run{bench: c.Bench, point: p, deadline: c.deadline(),
-		Request: Request{Role: study.Confirm, Effort: max(1, effort(c.finalist))}})
+		Request: Request{Role: study.Confirm, Effort: 1}})
 	if err != nil {
 		return study.Trial{}, err
 	}

@@ -55,6 +55,8 @@ type Options struct {
 	Budget  time.Duration
 	Seed    uint64
 	Sitting int
+	// ConfirmExtra is how much longer than a normal run one for confirmation takes.
+	ConfirmExtra time.Duration
 	// Past has the study's earlier trials. Hints has those of other studies, one study after
 	// another. They only suggest what to try first, as do past trials from other nodes.
 	Past, Hints []study.Trial

@@ -90,22 +90,23 @@ func (s *session) deadline() time.Time {
 	return s.started.Add(s.Budget + s.Budget/14)
 }
 
-// runTime is the typical length of the latest runs.
+// runTime is the typical length of the latest runs before confirmation.
 func (s *session) runTime() time.Duration {
 	const latest = 9
-	return medianTime(s.modelled[max(0, len(s.modelled)-latest):])
+	runs := slices.DeleteFunc(slices.Clone(s.modelled), func(t toldTrial) bool { return t.Role == study.Confirm })
+	return medianTime(runs[max(0, len(runs)-latest):])
 }
 
 // pairTime is the expected length of a run of the baseline and one of f.
 func (s *session) pairTime(f sampler.Forecast) time.Duration {
 	baselines := slices.DeleteFunc(slices.Clone(s.modelled), func(t toldTrial) bool {
-		return len(t.Config) > 0 || t.Status != study.Done
+		return len(t.Config) > 0 || t.Status != study.Done || t.Role == study.Confirm
 	})
 	baseline := medianTime(baselines)
 	if f.Gain <= 0 {
-		return 2 * baseline
+		return 2 * (baseline + s.ConfirmExtra)
 	}
-	return baseline + time.Duration(float64(s.runTime())/min(1, effort(f)))
+	return baseline + time.Duration(float64(s.runTime())/min(1, effort(f))) + 2*s.ConfirmExtra
 }
 
 func medianTime(trials []toldTrial) time.Duration {

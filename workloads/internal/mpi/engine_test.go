@@ -129,6 +129,13 @@ func TestWrongAnswersAndHangsAreNoDataPoints(t *testing.T) {
 	_, err = e.Run(t.Context(), request(e, phases, nil, study.Variable{Name: "UCX_NO_SUCH_THING", Value: "1"}))
 	wantFault(t, err, study.Void, "UCX_NO_SUCH_THING")
 	mustRun(t, e, broken("finalize"))
+
+	stalling := broken("stall")
+	stalling.Phases, stalling.Window, stalling.Sustained = phases[1:], 400*time.Millisecond, true
+	timings, _, err := e.libraries[0].measure(t.Context(), e.libraries[0].place, stalling)
+	if got := timings[item{pattern: step.Allreduce, size: 8}]; err != nil || got.seconds*float64(got.operations) < 2 {
+		t.Errorf("a sustained run left out a stall of 2 s: %+v, %v", got, err)
+	}
 }
 
 func TestACompilerOfAnotherLibraryIsCaught(t *testing.T) {

@@ -51,7 +51,8 @@ func (b *imb) measure(ctx context.Context, run launch, l layout, p plan, a allow
 		if items == nil {
 			continue
 		}
-		share := allowance{a.window * time.Duration(len(items)) / time.Duration(len(p.items)), a.rate}
+		share := a
+		share.window = a.window * time.Duration(len(items)) / time.Duration(len(p.items))
 		argv, err := b.command(ctx, l, items, share)
 		if err != nil {
 			return nil, err

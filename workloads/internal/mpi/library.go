@@ -140,7 +140,7 @@ func (l *library) measure(ctx context.Context, place knobs.MPIPlacement, r step.
 	defer cancel()
 	timings, err := l.driver.measure(limited, func(ctx context.Context, program ...string) (string, error) {
 		return l.launch(ctx, trial, l.Command(place, program...))
-	}, layoutOf(place), newPlan(r.Phases), allowance{r.Window, l.rate(r.Config)})
+	}, layoutOf(place), newPlan(r.Phases), allowance{r.Window, l.rate(r.Config), r.Sustained})
 	if err != nil {
 		return nil, "", err
 	}
@@ -148,15 +148,16 @@ func (l *library) measure(ctx context.Context, place knobs.MPIPlacement, r step.
 	return timings, reported, err
 }
 
-// rate is what a raw transfer reached on the first of a configuration's rails, or else on the fastest network.
-func (l *library) rate(config space.Config) (rate float64) {
-	if rails := l.knobs.Rails(config); len(rails) > 0 {
-		return cmp.Or(rails[0].Measured, assumedRate)
+// rate is what raw transfers reached on a configuration's rails, or else on the fastest network.
+func (l *library) rate(config space.Config) float64 {
+	var asked, fastest float64
+	for _, rail := range l.knobs.Rails(config) {
+		asked += rail.Measured
 	}
 	for _, network := range l.inv.Networks {
-		rate = max(rate, network.Measured)
+		fastest = max(fastest, network.Measured)
 	}
-	return cmp.Or(rate, assumedRate)
+	return cmp.Or(asked, fastest, assumedRate)
 }
 
 var errFinalizeHangs = errors.New("the job hangs in MPI_Finalize")

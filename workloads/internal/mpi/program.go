@@ -17,6 +17,8 @@ type launch func(ctx context.Context, program ...string) (string, error)
 type allowance struct {
 	window time.Duration
 	rate   float64
+	// sustained asks for means, which the libraries' benchmarks always give.
+	sustained bool
 }
 
 // driver times items with some MPI program.
@@ -28,7 +30,11 @@ type driver interface {
 type stepProgram string
 
 func (s stepProgram) measure(ctx context.Context, run launch, l layout, p plan, a allowance) (map[item]timing, error) {
-	argv := []string{string(s), strconv.Itoa(l.nodes), strconv.Itoa(l.ppn), strconv.FormatInt(a.window.Microseconds(), 10)}
+	statistic := "median"
+	if a.sustained {
+		statistic = "mean"
+	}
+	argv := []string{string(s), strconv.Itoa(l.nodes), strconv.Itoa(l.ppn), strconv.FormatInt(a.window.Microseconds(), 10), statistic}
 	for _, it := range p.items {
 		argv = append(argv, fmt.Sprintf("%s:%d:%d:%d", it.pattern, it.size, p.counts[it], it.compute.Nanoseconds()))
 	}

@@ -31,6 +31,8 @@ type Run struct {
 	// Window is about how long to spend on timed operations, over all phases. An engine repeats or
 	// shortens each phase to fit, and scales what it measured to the phase's count.
 	Window time.Duration
+	// Sustained asks for the mean time of an operation, stalls included, in place of the typical one.
+	Sustained bool
 	// Deadline is how long the whole run may take before it counts as hung.
 	Deadline time.Duration
 	// CutAbove, unless zero, allows an engine to stop once the phases are sure to add up to more.

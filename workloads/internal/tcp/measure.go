@@ -31,7 +31,7 @@ func Measure(ctx context.Context, ends []Endpoint, ppn int, run step.Run) (resul
 	defer cancel()
 	p := plan{
 		Hosts: make([]host, len(ends)), Layout: layout{len(ends), ppn},
-		Phases: run.Phases, Window: run.Window, Deadline: run.Deadline, CutAbove: run.CutAbove,
+		Phases: run.Phases, Window: run.Window, Sustained: run.Sustained, Deadline: run.Deadline, CutAbove: run.CutAbove,
 	}
 	if len(ends) == 1 {
 		p.Layout = layout{max(2, ppn), 1}

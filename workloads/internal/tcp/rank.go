@@ -84,6 +84,8 @@ type rank struct {
 	links map[int]*link
 	// sent counts the bytes that went to other nodes.
 	sent int64
+	// sustained asks for mean times.
+	sustained bool
 
 	noise, scratch []byte
 	sums, addends  []uint64

@@ -56,6 +56,7 @@ type plan struct {
 	Layout                     layout
 	Phases                     []step.Phase
 	Window, Deadline, CutAbove time.Duration
+	Sustained                  bool
 }
 
 func (p plan) ranksPerHost() int    { return p.Layout.ranks() / len(p.Hosts) }
@@ -140,6 +141,7 @@ func (s *service) run(ctx context.Context, p plan) (outcome, error) {
 	defer context.AfterFunc(ctx, m.abort)()
 	for i, r := range m.ranks {
 		ranks.Go(func() error {
+			r.sustained = p.Sustained
 			result, err := r.measure(p.Phases, p.Window, p.CutAbove)
 			if err != nil {
 				abortOnce.Do(func() { first = err; m.abort() })

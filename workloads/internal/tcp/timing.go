@@ -12,7 +12,7 @@ import (
 
 const (
 	// A phase's share of the window is split into about this many batches of rounds. Their median
-	// is its time, so a moment in which something else had the processor does not count.
+	// is its time, so a moment in which something else had the processor does not count. A sustained run takes their mean.
 	batches = 12
 	// warmUp is the part of the share that is not timed. It ends slow start, lets the socket buffers grow,
 	// and spends the burst that a traffic shaper allows an idle link.
@@ -66,6 +66,7 @@ func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64
 	}
 	var samples []float64
 	var spent, sampled time.Duration
+	var sampledRounds int
 	fullBatch := max(share/batches, 1)
 	for began, rounds := time.Now(), 1; spent < share || len(samples) < fewBatches && sampled <= share/2; {
 		batchBegan := time.Now()
@@ -79,13 +80,16 @@ func (r *rank) timePhase(phase *step.Phase, share time.Duration, allowed float64
 		// A short batch could fit into a burst that the link saved up while the ranks were held up.
 		if spent.Seconds() > warmUp*share.Seconds() && elapsed > fullBatch/2 {
 			samples = append(samples, elapsed.Seconds()/float64(rounds)*float64(phase.Count))
-			sampled += elapsed
+			sampled, sampledRounds = sampled+elapsed, sampledRounds+rounds
 		}
 		if len(samples) == fewBatches && slices.Min(samples) > allowed {
 			return slices.Min(samples), true, nil
 		}
 		fitting := math.Round(float64(rounds) * float64(fullBatch) / float64(max(elapsed, 1)))
 		rounds, spent = max((rounds+1)/2, min(8*rounds, int(fitting))), sinceBegan
+	}
+	if r.sustained {
+		return sampled.Seconds() / float64(sampledRounds) * float64(phase.Count), false, nil
 	}
 	slices.Sort(samples)
 	return (samples[(len(samples)-1)/2] + samples[len(samples)/2]) / 2, false, nil

@@ -1,6 +1,6 @@
 /* Times one step of a workload, and checks every payload.
  *
- * Usage: step NODES PPN WINDOW_MICROSECONDS PATTERN:BYTES:COUNT:COMPUTE_NANOSECONDS...
+ * Usage: step NODES PPN WINDOW_MICROSECONDS median|mean PATTERN:BYTES:COUNT:COMPUTE_NANOSECONDS...
  * Rank 0 prints "autotune-time INDEX PICOSECONDS_PER_OPERATION OPERATIONS" for each item.
  * All numbers are whole, so that no locale can change them. */
 #define _POSIX_C_SOURCE 200809L
@@ -11,7 +11,7 @@
 #include <time.h>
 
 /* An item's time is the median of about this many batches, so a moment in which something else had
- * the processor does not count. */
+ * the processor does not count. Their mean also counts the stalls that a transport brings on itself. */
 enum { BATCHES = 10, MOST_IN_BATCH = 1 << 24 };
 /* The part of an item's time that is not kept. It ends slow start, lets the buffers grow,
  * and spends the burst that a traffic shaper allows an idle link. */
@@ -27,7 +27,7 @@ struct item {
 	long operations;
 };
 
-static int rank, ranks, nodes, ppn;
+static int rank, ranks, nodes, ppn, take_mean;
 static unsigned sequence;
 static unsigned char *out, *in;
 
@@ -211,7 +211,7 @@ static int ascending(const void *a, const void *b)
  * Every decision follows from times that the ranks agreed on, so they stay in step. */
 static void time_item(struct item *item, double share, int least)
 {
-	double samples[BATCHES], spent = 0, planned = share / BATCHES;
+	double samples[BATCHES], spent = 0, kept_time = 0, kept_operations = 0, planned = share / BATCHES;
 	long i, repeats = 1;
 	int kept = 0;
 	lay_out(item->pattern);
@@ -224,8 +224,11 @@ static void time_item(struct item *item, double share, int least)
 		took = slowest(MPI_Wtime() - start) + 1e-9;
 		item->operations += repeats;
 		/* A batch that is still growing is too short to have reached the steady rate. */
-		if (spent > warm_up * share && (took > planned / 2 || repeats >= MOST_IN_BATCH))
+		if (spent > warm_up * share && (took > planned / 2 || repeats >= MOST_IN_BATCH)) {
 			samples[kept++] = took / repeats;
+			kept_time += took;
+			kept_operations += repeats;
+		}
 		spent += took;
 		fitting = repeats * planned / took + 0.5;
 		repeats = fitting > 4.0 * repeats ? 4 * repeats : fitting < (repeats + 1) / 2 ? (repeats + 1) / 2 : (long)fitting;
@@ -233,7 +236,7 @@ static void time_item(struct item *item, double share, int least)
 	}
 	check_interior(item);
 	qsort(samples, kept, sizeof *samples, ascending);
-	item->seconds = samples[(kept - 1) / 2];
+	item->seconds = take_mean ? kept_time / kept_operations : samples[(kept - 1) / 2];
 }
 
 /* A first look opens the connections and weighs the items. Half the window then goes to them
@@ -298,20 +301,21 @@ int main(int argc, char **argv)
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-	if (argc < 5)
+	if (argc < 6)
 		fail("too few arguments", "");
 	nodes = atoi(argv[1]);
 	ppn = atoi(argv[2]);
+	take_mean = strcmp(argv[4], "mean") == 0;
 	check_placement();
 	items = (struct item *)allocate(argc * sizeof *items);
 	senders = (int *)allocate((ranks + 2) * sizeof *senders);
-	for (i = 4; i < argc; i++) {
-		size_t bytes = parse(argv[i], items + i - 4);
+	for (i = 5; i < argc; i++) {
+		size_t bytes = parse(argv[i], items + i - 5);
 		longest = bytes > longest ? bytes : longest;
 	}
 	out = (unsigned char *)allocate(longest);
 	in = (unsigned char *)allocate(longest);
-	measure(items, argc - 4, atol(argv[3]) * 1e-6);
+	measure(items, argc - 5, atol(argv[3]) * 1e-6);
 	/* Older MPICH over UCX hangs if one rank begins to finalize while another is still in an earlier call. */
 	nanosleep(&settle, NULL);
 	MPI_Finalize();

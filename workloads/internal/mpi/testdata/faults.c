@@ -6,10 +6,23 @@
 
 static int is(const char *fault) { return getenv("FAULT") && strcmp(getenv("FAULT"), fault) == 0; }
 
+/* A barrier begins each series of batches. */
+static double begun;
+
+int MPI_Barrier(MPI_Comm comm)
+{
+	begun = MPI_Wtime();
+	return PMPI_Barrier(comm);
+}
+
 int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
 	while (is("hang"))
 		pause();
+	if (is("stall") && begun && MPI_Wtime() - begun > 0.2) {
+		sleep(2);
+		begun = 0;
+	}
 	return PMPI_Allreduce(from, to, count, type, is("sum") ? MPI_MAX : op, comm);
 }
 
