@@ -54,8 +54,8 @@ func TestACommandIsTunedByItsMetric(t *testing.T) {
 	if runs := strings.Count(read(t, dir, "runs"), "\n"); runs != s.Trials || runs > 60 {
 		t.Errorf("%d runs were made, and %d reported", runs, s.Trials)
 	}
-	contains(t, result.Stderr, "node-hours", "status 139", "--validate command ended", "matches --metric")
-	contains(t, read(t, dir, "autotune-results", s.Study, "report.html"), "segfault in solver")
+	rig.WantText(t, result.Stderr, "node-hours", "status 139", "--validate command ended", "matches --metric")
+	rig.WantText(t, read(t, dir, "autotune-results", s.Study, "report.html"), "segfault in solver")
 
 	job := exec.Command("sh", "-c", `. "./$0" && printf %s "$SOLVER/${UNREAD-unset}"`, s.EnvFile)
 	job.Dir = dir
@@ -93,7 +93,7 @@ func TestAFarSlowerRunIsCutShort(t *testing.T) {
 	if s.Verdict != "keep" || s.Objective != "wall-time" {
 		t.Error(result)
 	}
-	contains(t, rig.Must(t, autotune(t, dir, "report", "--format", "csv")).Stdout, ",cut,")
+	rig.WantText(t, rig.Must(t, autotune(t, dir, "report", "--format", "csv")).Stdout, ",cut,")
 }
 
 func TestResumeRefusesAnotherBaseline(t *testing.T) {

@@ -58,15 +58,6 @@ func read(t *testing.T, elem ...string) string {
 	return string(text)
 }
 
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in:\n%s", want, text)
-		}
-	}
-}
-
 // interruptAt sends Ctrl-C's signal once a line of progress has the mark, and returns the rest of stderr.
 func interruptAt(t *testing.T, cmd *exec.Cmd, mark string) string {
 	t.Helper()

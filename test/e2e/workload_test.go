@@ -33,9 +33,9 @@ func TestTheMainJobConfirmsAGainInTheLabWithNothingInstalled(t *testing.T) {
 		s.Trials > 30 || s.Speedup.Low <= 1 || !strings.HasPrefix(s.Best["fabric"], "hs") {
 		t.Fatal(result)
 	}
-	contains(t, read(t, dir, s.EnvFile), "lab", "--hosts", "inferred", "export UCX_NET_DEVICES=")
-	contains(t, rig.Must(t, autotune(t, dir, "show")).Stdout, "lab result", "communication only", "faces", "by rail count")
-	contains(t, rig.Must(t, autotune(t, dir, "list")).Stdout, s.Study, "improved")
+	rig.WantText(t, read(t, dir, s.EnvFile), "lab", "--hosts", "inferred", "export UCX_NET_DEVICES=")
+	rig.WantText(t, rig.Must(t, autotune(t, dir, "show")).Stdout, "lab result", "communication only", "faces", "by rail count")
+	rig.WantText(t, rig.Must(t, autotune(t, dir, "list")).Stdout, s.Study, "improved")
 }
 
 func TestOverSSH(t *testing.T) {
@@ -57,7 +57,7 @@ func TestOverSSH(t *testing.T) {
 
 	t.Run("an interrupted study keeps its trials and resumes", func(t *testing.T) {
 		stderr := interruptAt(t, bed.Command("tb0", tune("--hosts", "tb[1-2]", "--trials", "24", "--name", "first")...), "[3/")
-		contains(t, stderr, "interrupted", "autotune resume first")
+		rig.WantText(t, stderr, "interrupted", "autotune resume first")
 		untouched(t)
 		if kept, result := summarise(t, autotune(t, bed.Dir, "show", "--json")); kept.Trials < 3 || kept.Verdict == "improved" {
 			t.Fatal(result)
@@ -74,15 +74,15 @@ func TestOverSSH(t *testing.T) {
 		if len(s.Hosts) != 4 {
 			t.Fatal(result)
 		}
-		contains(t, result.Stderr, "share switch links")
-		contains(t, rig.Must(t, autotune(t, bed.Dir, "report", "--format", "csv")).Stdout, "tb[1-2]", "tb[3-4]", "tb[1-4]")
-		contains(t, strings.ToLower(rig.Must(t, autotune(t, bed.Dir, "show")).Stdout), "scaling")
+		rig.WantText(t, result.Stderr, "share switch links")
+		rig.WantText(t, rig.Must(t, autotune(t, bed.Dir, "report", "--format", "csv")).Stdout, "tb[1-2]", "tb[3-4]", "tb[1-4]")
+		rig.WantText(t, strings.ToLower(rig.Must(t, autotune(t, bed.Dir, "show")).Stdout), "scaling")
 		untouched(t)
 	})
 
 	t.Run("a dry run of node scope changes and stores nothing", func(t *testing.T) {
 		result := rig.Must(t, bed.Command("tb0", rig.Binary(t), "--workload", "storage", "--hosts", "tb[1-2]", "--scope", "all", "--dry-run", "--dir", "dry"))
-		contains(t, result.Stdout, "mtu", "will change on tb[1-2]", "nothing was changed")
+		rig.WantText(t, result.Stdout, "mtu", "will change on tb[1-2]", "nothing was changed")
 		if _, err := os.Stat(bed.Dir + "/dry"); err == nil {
 			t.Error("the results folder was made")
 		}
@@ -94,7 +94,7 @@ func TestOverSSH(t *testing.T) {
 		if result.Status != 2 {
 			t.Error(result)
 		}
-		contains(t, result.Stderr, "[y/N]", "--yes")
+		rig.WantText(t, result.Stderr, "[y/N]", "--yes")
 		untouched(t)
 	})
 
@@ -105,7 +105,7 @@ func TestOverSSH(t *testing.T) {
 		if result.Status != 1 {
 			t.Error(result)
 		}
-		contains(t, result.Stderr, "baseline", "killed after 2s")
+		rig.WantText(t, result.Stderr, "baseline", "killed after 2s")
 		untouched(t)
 	})
 }

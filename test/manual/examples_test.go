@@ -69,11 +69,7 @@ func (r reader) follow(t *testing.T, blocks []string, short string, wanted ...st
 	for _, block := range blocks {
 		t.Run(fmt.Sprintf("%.40s", block), func(t *testing.T) { output += r.run(t, block, short) })
 	}
-	for _, want := range wanted {
-		if !strings.Contains(output, want) {
-			t.Errorf("no %q in:\n%s", want, output)
-		}
-	}
+	rig.WantText(t, output, wanted...)
 }
 
 // run agrees to every question.
@@ -119,6 +115,6 @@ func TestTheManualsCommandsRun(t *testing.T) {
 
 	r.bed.StartSlurm()
 	r.follow(t, page("jobs.md"), "--trials 1", "Study mine", "Submitted batch job", "./run.sh")
-	r.follow(t, page("setup.md"), "")
-	r.follow(t, page("results.md"), "")
+	r.follow(t, page("setup.md"), "", "tuned.conf")
+	r.follow(t, page("results.md"), "", "# Study mine", "What else differed")
 }

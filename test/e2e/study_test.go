@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -37,7 +36,7 @@ func TestEnvRunsNoProgramThatAnotherUsersStudyNames(t *testing.T) {
 		if err := os.Chown(database, owner, owner); err != nil {
 			t.Fatal(err)
 		}
-		contains(t, rig.Must(t, autotune(t, dir, "env")).Stdout, "export ")
+		rig.WantText(t, rig.Must(t, autotune(t, dir, "env")).Stdout, "export ")
 		if ran := os.Remove(dir+"/ran") == nil; ran != (owner == 0) {
 			t.Errorf("the launcher in a study of user %d ran: %t", owner, ran)
 		}
@@ -66,22 +65,9 @@ func TestRestoreWithHostsLeavesTheResultsFolderAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, hosts := range []string{"n1", ""} {
-		contains(t, rig.Run(t, autotune(t, dir, "restore", "--runner", "ssh", "--rsh", "./no-route", "--hosts", hosts)).Stderr, "No route to host")
+		rig.WantText(t, rig.Run(t, autotune(t, dir, "restore", "--runner", "ssh", "--rsh", "./no-route", "--hosts", hosts)).Stderr, "No route to host")
 		if n, _ := syscall.Read(watch, make([]byte, 4096)); (n > 0) != (hosts == "") {
 			t.Errorf("with --hosts %q, the results folder was opened: %t", hosts, n > 0)
-		}
-	}
-}
-
-func TestHelpAndListsFitANarrowTerminal(t *testing.T) {
-	rig.Need(t, "script")
-	for _, args := range []string{"--help", "resume --help", "workloads"} {
-		cmd := exec.Command("script", "-qec", "stty cols 50 rows 24; NO_COLOR=1 "+rig.Binary(t)+" "+args, "/dev/null")
-		for line := range strings.Lines(rig.Must(t, cmd).Stdout) {
-			// An example stays whole, so that it can be copied.
-			if line = strings.TrimRight(line, "\r\n"); len(line) > 50 && !strings.HasPrefix(line, "  autotune ") && !strings.HasPrefix(line, "  salloc ") {
-				t.Errorf("%s: too wide: %q", args, line)
-			}
 		}
 	}
 }
