@@ -51,6 +51,7 @@ func BenchmarkWholeCluster(b *testing.B) {
 			}
 			growth := float64(nodes) / float64(small.nodes)
 			b.ReportMetric(c.check.Seconds()/small.check.Seconds()/growth, "check-growth")
+			b.ReportMetric(c.clush.Seconds()/small.clush.Seconds()/growth, "clush-growth")
 			b.ReportMetric(c.study.Seconds()/small.study.Seconds()/growth, "study-growth")
 			b.ReportMetric(c.controllerMB/small.controllerMB/growth, "memory-growth")
 		})

@@ -23,8 +23,9 @@ import (
 
 // BenchmarkSetNodes times what a trial spends on node knobs: writing six settings everywhere, reading them back,
 // proving the paths, and checking the lease. Its peer makes the same writes with ip, ethtool and sysctl,
-// on all nodes at once and with no login.
+// on all nodes at once and with no login. The largest size also reports each one's cost per node over that at 13 nodes.
 func BenchmarkSetNodes(b *testing.B) {
+	var oursAt13, toolsAt13 float64
 	for _, nodes := range []int{2, 13, 128} {
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			bed := rig.NewTestbed(b, nodes)
@@ -56,6 +57,12 @@ func BenchmarkSetNodes(b *testing.B) {
 			})
 			b.ReportMetric(ours, "ms/trial")
 			b.ReportMetric(ours/tools, "x-tools")
+			if ours, tools = ours/float64(nodes), tools/float64(nodes); nodes == 13 {
+				oursAt13, toolsAt13 = ours, tools
+			} else if oursAt13 > 0 {
+				b.ReportMetric(ours/oursAt13, "growth")
+				b.ReportMetric(tools/toolsAt13, "tools-growth")
+			}
 		})
 	}
 }

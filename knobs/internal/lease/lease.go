@@ -153,12 +153,22 @@ func (l Lease) sameEpoch(int) nodeagent.Epoch { return l.epoch }
 func (l Lease) End() (notes []string, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), endWait)
 	defer cancel()
-	reports, err := nodeagent.End.Each(ctx, l.cluster, l.sameEpoch)
-	if err != nil {
-		err = fmt.Errorf("%w\nA node that is out of reach restores itself within 30 s. To make sure, run: autotune restore --interrupted --hosts '%s'",
-			err, hostlist.Fold(l.Hosts()))
+	// Whatever has lost a node has already said why.
+	answers, _ := nodeagent.End.Each(ctx, l.cluster, l.sameEpoch)
+	hosts, reports := l.Hosts(), make([]journal.Report, len(answers))
+	var silent []string
+	for i, answer := range answers {
+		if answer == nil {
+			silent = append(silent, hosts[i])
+		} else {
+			reports[i] = *answer
+		}
 	}
-	notes, failed := Tell(l.Hosts(), reports)
+	if len(silent) > 0 {
+		err = fmt.Errorf("%s did not confirm the restore. A node that is out of reach restores itself within 30 s. "+
+			"To make sure, run: autotune restore --interrupted --hosts '%[1]s'", hostlist.Fold(silent))
+	}
+	notes, failed := Tell(hosts, reports)
 	return notes, errors.Join(failed, err)
 }
 

@@ -38,7 +38,7 @@ const (
 	// Commit makes the trial layer last until Restore.
 	Commit runners.Method[Epoch, struct{}] = "node.commit"
 	// End undoes the trial layer and ends the lease.
-	End runners.Method[Epoch, journal.Report] = "node.end"
+	End runners.Method[Epoch, *journal.Report] = "node.end"
 	// Restore undoes the trial layer and, if its argument is true, the applied one. It needs no lease.
 	Restore runners.Method[bool, journal.Report] = "node.restore"
 )

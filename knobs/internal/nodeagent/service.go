@@ -159,14 +159,15 @@ func (s *service) commit(_ context.Context, epoch Epoch) (struct{}, error) {
 	return struct{}{}, s.leased(epoch, func() error { return s.journal.Commit() })
 }
 
-func (s *service) end(_ context.Context, epoch Epoch) (report journal.Report, _ error) {
+func (s *service) end(_ context.Context, epoch Epoch) (*journal.Report, error) {
+	var report journal.Report
 	// Without that lease, there is nothing of the caller's to undo.
 	_ = s.leased(epoch, func() error {
 		report = s.journal.PopTrial()
 		s.release()
 		return nil
 	})
-	return report, nil
+	return &report, nil
 }
 
 // exit neither reads nor writes the connection, which may be dead.

@@ -19,12 +19,8 @@ func shrinkWhenIdle(server *wire.Server) {
 	const worthACollection = 1 << 20
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var collectedAt uint64
-	idleTicks := 0
 	for range time.Tick(time.Second) {
-		if idleTicks++; server.Busy() {
-			idleTicks = 0
-		}
-		if idleTicks < 2 {
+		if server.Idle() < 1500*time.Millisecond {
 			continue
 		}
 		metrics.Read(allocated)

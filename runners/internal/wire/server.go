@@ -23,9 +23,10 @@ type Server struct {
 	life     context.Context
 	end      context.CancelCauseFunc
 
-	mu      sync.Mutex
-	cancels map[uint64]context.CancelFunc
-	running sync.WaitGroup
+	mu        sync.Mutex
+	cancels   map[uint64]context.CancelFunc
+	running   sync.WaitGroup
+	lastEnded time.Time
 }
 
 // NewServer prepares a connection that lasts at most as long as ctx.
@@ -58,11 +59,14 @@ func (s *Server) KeepAlive(patience time.Duration) {
 	s.pulse.keep(s.life, &s.out, patience, s.end)
 }
 
-// Busy reports whether a call is in progress.
-func (s *Server) Busy() bool {
+// Idle returns how long ago the last call ended, or 0 if one is in progress.
+func (s *Server) Idle() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.cancels) > 0
+	if len(s.cancels) > 0 {
+		return 0
+	}
+	return time.Since(s.lastEnded)
 }
 
 // Serve answers calls until the connection ends, and returns why it did. By then each handler
@@ -91,6 +95,7 @@ func (s *Server) deliver(m message) {
 	case m.kind == kindCancel && s.cancels[m.id] != nil:
 		s.cancels[m.id]()
 		delete(s.cancels, m.id)
+		s.lastEnded = time.Now()
 	case m.kind == kindCall && s.life.Err() == nil:
 		ctx, cancel := context.WithCancel(s.life)
 		s.cancels[m.id] = cancel
