@@ -3,6 +3,7 @@ package nodes
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,6 +21,12 @@ import (
 
 // patience is how long a test waits for what must happen. It is generous, since tests do not assert on time.
 const patience = 2 * time.Minute
+
+// These tests mostly wait, for logins, probes and leases, so more of them run at once than a small machine has cores.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "4") // the command line is parsed later, and wins
+	os.Exit(m.Run())
+}
 
 type cluster struct {
 	*rig.Testbed
