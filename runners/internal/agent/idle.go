@@ -18,7 +18,8 @@ import (
 func shrinkWhenIdle(server *wire.Server) {
 	const worthACollection = 1 << 20
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	var collectedAt uint64
+	metrics.Read(allocated)
+	collectedAt := allocated[0].Value.Uint64() // an agent that only answers a survey has nothing to give back
 	for range time.Tick(time.Second) {
 		if server.Idle() < 1500*time.Millisecond {
 			continue
