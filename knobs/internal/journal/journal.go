@@ -25,6 +25,7 @@ type System interface {
 	Read([]kernel.Cell) (map[kernel.Cell]string, error)
 	Write(kernel.Cell, string) error
 	Followers(kernel.Cell) []kernel.Cell
+	Disturbed([]kernel.Cell) []kernel.Cell
 	Settle([]kernel.Cell)
 }
 

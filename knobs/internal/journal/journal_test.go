@@ -74,6 +74,8 @@ func (k *ipoib) Followers(c kernel.Cell) []kernel.Cell {
 	return nil
 }
 
+func (k *ipoib) Disturbed([]kernel.Cell) []kernel.Cell { return nil }
+
 func (k *ipoib) Settle([]kernel.Cell) {}
 
 type fataler interface{ Fatal(...any) }

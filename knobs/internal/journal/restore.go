@@ -42,15 +42,17 @@ func (j *Journal) Recover() {
 	_ = j.save() // on a full disk, only the telling is lost
 }
 
-// pop leaves in the layer only the entries that could not be restored.
+// pop leaves in the layer only the entries that could not be restored, and those that they disturb.
 // A record that cannot be saved does no harm: its entries then find their originals in place.
 func (j *Journal) pop(l *layer, report *Report) {
 	before, readErr := j.system.Read(l.cells())
 	now, targets := maps.Clone(before), map[kernel.Cell]string{}
 	for i, e := range *l {
 		if value, present := before[e.Cell]; present && e.foreign(value) {
-			report.Left = append(report.Left, fmt.Sprintf("%s stays at %s, since someone else changed it; before autotune it was %s: %s",
-				e.Cell, value, e.Original, e.Command(e.Original)))
+			if e.Intended != "" || e.Found != e.Original { // or else it was only ever watched
+				report.Left = append(report.Left, fmt.Sprintf("%s stays at %s, since someone else changed it; before autotune it was %s: %s",
+					e.Cell, value, e.Original, e.Command(e.Original)))
+			}
 			// Restoring another cell may move this one, so their value becomes the one to go back to.
 			(*l)[i].Original = value
 		}
@@ -65,6 +67,8 @@ func (j *Journal) pop(l *layer, report *Report) {
 	var stuck layer
 	for _, e := range *l {
 		value, present := after[e.Cell]
+		// Retrying a stuck entry may reset this one, or bring it back.
+		keep := slices.ContainsFunc(stuck, func(s entry) bool { return s.Disturbs(e.Cell) })
 		switch {
 		case !present && readErr == nil:
 		case value == e.Original:
@@ -72,6 +76,7 @@ func (j *Journal) pop(l *layer, report *Report) {
 				report.Restored++
 			}
 		default:
+			keep = true
 			why := "it reads " + value
 			if i := slices.IndexFunc(refusals, func(r *Refusal) bool { return r.Cell == e.Cell }); i >= 0 {
 				why = refusals[i].Err.Error()
@@ -79,6 +84,8 @@ func (j *Journal) pop(l *layer, report *Report) {
 				why = readErr.Error()
 			}
 			report.Failed = append(report.Failed, fmt.Sprintf("%s did not go back to %s (%s); mend it with: %s", e.Cell, e.Original, why, e.Command(e.Original)))
+		}
+		if keep {
 			e.Found, e.Pending = value, !present
 			stuck = append(stuck, e)
 		}

@@ -92,7 +92,7 @@ func (j *Journal) Check() (map[kernel.Cell]string, error) {
 	return now, errors.Join(changes...)
 }
 
-// extend returns a copy of the trial layer with an entry for each written cell and all that follow it.
+// extend returns a copy of the trial layer with an entry for each written cell and all that it may move.
 // It adds their values to now.
 func (j *Journal) extend(writes []kernel.Write, now map[kernel.Cell]string) (layer, error) {
 	var added []kernel.Cell
@@ -108,6 +108,9 @@ func (j *Journal) extend(writes []kernel.Write, now map[kernel.Cell]string) (lay
 	}
 	for _, w := range writes {
 		add(w.Cell)
+	}
+	for _, c := range j.system.Disturbed(added) {
+		add(c)
 	}
 	originals, err := j.system.Read(added)
 	if err != nil {

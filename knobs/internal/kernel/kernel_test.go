@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/safchain/ethtool"
@@ -130,6 +131,8 @@ type resetting struct {
 	kernel.Adapters
 	t    *testing.T
 	root string
+	// jammed makes it refuse a change of channels.
+	jammed *bool
 }
 
 const queues = "sys/class/net/lo/queues/"
@@ -146,6 +149,9 @@ func (r resetting) restart(channels uint32) {
 }
 
 func (r resetting) SetChannels(device string, channels ethtool.Channels) (ethtool.Channels, error) {
+	if *r.jammed {
+		return channels, syscall.EBUSY
+	}
 	r.restart(channels.CombinedCount)
 	return r.Adapters.SetChannels(device, channels)
 }
@@ -159,11 +165,12 @@ func (r resetting) SetRing(device string, ring ethtool.Ring) (ethtool.Ring, erro
 func TestSteeringSetByHandComesBackWithTheChannels(t *testing.T) {
 	fewer := kernel.Write{Cell: kernel.Cell{Mechanism: study.Channels, Device: "lo", Key: "combined"}, Value: "4"}
 	ring := kernel.Write{Cell: kernel.Cell{Mechanism: study.Ring, Device: "lo", Key: "rx"}, Value: "512"}
-	for _, trials := range [][][]kernel.Write{{{fewer}}, {{fewer}, {}}, {{fewer}, {ring}, {ring, fewer}}, {{fewer}, {}, {ring}}} {
+	for _, trials := range [][][]kernel.Write{{{ring}}, {{ring}, {fewer}}, {{fewer}}, {{fewer}, {}}, {{fewer}, {ring}, {ring, fewer}}, {{fewer}, {}, {ring}}} {
 		files := machine()
 		files[queues+"tx-0/xps_cpus"], files[queues+"rx-1/rps_cpus"] = "c", "3"
 		k := plant(t, files)
-		k.Adapters = resetting{k.Adapters, t, k.Root}
+		jammed := false
+		k.Adapters = resetting{k.Adapters, t, k.Root, &jammed}
 		j, err := journal.Open(t.TempDir(), k, 0)
 		if err != nil {
 			t.Fatal(err)
@@ -176,6 +183,12 @@ func TestSteeringSetByHandComesBackWithTheChannels(t *testing.T) {
 			if lost := changed(k, files); (lost != nil) != slices.Contains(writes, fewer) {
 				t.Errorf("%v: %v changed %q", trials, writes, lost)
 			}
+		}
+		if len(trials) == 1 && slices.Contains(trials[0], fewer) {
+			if jammed = true; j.PopTrial().Failed == nil {
+				t.Error("the channels went back though the driver refused")
+			}
+			jammed = false
 		}
 		if report := j.PopTrial(); changed(k, files) != nil || report.Failed != nil || report.Left != nil {
 			t.Errorf("%v: after restoring, %q differ: %+v", trials, changed(k, files), report)

@@ -18,7 +18,7 @@ func (k Kernel) interrupts(device string) []string {
 
 func isQueueMap(c Cell) bool { return strings.Contains(c.Part, "/") }
 
-// steeringCells returns what steers a device's packets to CPUs, which a driver resets with its channels:
+// steeringCells returns what steers a device's packets to CPUs, which a driver may reset when it restarts its queues:
 // the queues' RPS and XPS maps, and the interrupts' affinities unless those are someone else's to move.
 func (k Kernel) steeringCells(device string) []Cell {
 	parts := k.list(filepath.Join(interfaces, device, "queues"), "[rt]x-*/[rx]ps_cpus")
@@ -37,7 +37,24 @@ func (k Kernel) steeringCells(device string) []Cell {
 
 // Disturbs reports whether writing c may restart the queues of the device that other steers, and so reset it.
 func (c Cell) Disturbs(other Cell) bool {
-	return c.Device == other.Device && other.Mechanism == study.IRQAffinity && c.Mechanism != study.IRQAffinity
+	return c.restartsQueues() && c.Device == other.Device && other.Mechanism == study.IRQAffinity
+}
+
+func (c Cell) restartsQueues() bool {
+	return c.Device != "" && c.Mechanism != study.IRQAffinity && c.Mechanism != study.TxQueue
+}
+
+// Disturbed returns the cells that any of these disturbs. Unlike followers, they are put back at once.
+func (k Kernel) Disturbed(cells []Cell) []Cell {
+	var disturbed []Cell
+	seen := map[string]bool{}
+	for _, c := range cells {
+		if c.restartsQueues() && !seen[c.Device] {
+			seen[c.Device] = true
+			disturbed = append(disturbed, k.steeringCells(c.Device)...)
+		}
+	}
+	return disturbed
 }
 
 // readSteering takes an interrupt that the device has given up as gone, since another device may now have its number.

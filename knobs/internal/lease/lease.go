@@ -166,7 +166,7 @@ func (l Lease) End() (notes []string, err error) {
 	}
 	if len(silent) > 0 {
 		err = fmt.Errorf("%s did not confirm the restore. A node that is out of reach restores itself within 30 s. "+
-			"To make sure, run: autotune restore --interrupted --hosts '%[1]s'", hostlist.Fold(silent))
+			"To make sure, run this with any --sudo, --rsh and --remote-binary that you gave: autotune restore --interrupted --hosts '%[1]s'", hostlist.Fold(silent))
 	}
 	notes, failed := Tell(hosts, reports)
 	return notes, errors.Join(failed, err)

@@ -20,8 +20,7 @@ func leaveControlGroups() {
 	}
 }
 
-// inSlurmGroup knows the groups of both versions: /slurm/uid_0/job_1/..., and /system.slice/slurmstepd.scope/...
-func inSlurmGroup(pid int) bool {
-	groups, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "cgroup"))
-	return strings.Contains(string(groups), ":/slurm") || strings.Contains(string(groups), "slurmstepd.scope")
+// inSlurmGroup reads the text of /proc/PID/cgroup. It cannot see a job around a private cgroup namespace.
+func inSlurmGroup(groups string) bool {
+	return strings.Contains(groups, ":/slurm") || strings.Contains(groups, "slurmstepd.scope")
 }

@@ -7,6 +7,7 @@ package restorer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -65,8 +66,9 @@ func Arm(dir string) (*Restorer, error) {
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	groups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a kernel without them has no such file
 	go reassure(conn)
-	return &Restorer{Exposed: inSlurmGroup(pid), conn: conn}, nil
+	return &Restorer{Exposed: inSlurmGroup(string(groups)), conn: conn}, nil
 }
 
 // reassure tells the restorer that the agent still runs, until either end closes the socket.
