@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,10 +29,10 @@ func haloTimes(site *mpi.Site, envFiles ...string) []float64 {
 	return medians
 }
 
-func timeMPITuning(b *testing.B, site *mpi.Site) (envFile string, seconds float64) {
+func timeMPITuning(b *testing.B, site *mpi.Site, options ...string) (envFile string, seconds float64) {
 	rig.Binary(b)
 	began := time.Now()
-	result := site.Tune("--workload", "cfd")
+	result := site.Tune(append(options, "--workload", "cfd", "--dir", b.TempDir())...) // a folder each, so that it gets no hints
 	b.Logf("%s after %d trials: %v", result.Verdict, result.Trials, result.Best)
 	return result.EnvFile, time.Since(began).Seconds()
 }
@@ -52,6 +53,7 @@ func BenchmarkMPIHalo(b *testing.B) {
 }
 
 // BenchmarkMPITuneFast sets autotune beside Intel's own tuner, on even rails and with hs1 slowed to 1 Gb/s.
+// One study has the default number of trials, and one a --budget that ends it within the peer's time.
 func BenchmarkMPITuneFast(b *testing.B) {
 	for _, rails := range []string{"even", "uneven"} {
 		b.Run(rails, func(b *testing.B) {
@@ -64,7 +66,13 @@ func BenchmarkMPITuneFast(b *testing.B) {
 			for b.Loop() {
 				ours, ourSeconds := timeMPITuning(b, site)
 				theirs, theirSeconds := runMPITuneFast(b, site)
-				times := haloTimes(site, os.DevNull, theirs, ours)
+				budgeted, budgetedSeconds := ours, ourSeconds
+				if ourSeconds > theirSeconds {
+					budgeted, budgetedSeconds = timeMPITuning(b, site, "--budget", fmt.Sprintf("%.0fs", 0.9*theirSeconds))
+				}
+				times := haloTimes(site, os.DevNull, theirs, ours, budgeted)
+				b.ReportMetric(times[1]/times[3], "budgeted-x-mpitune")
+				b.ReportMetric(budgetedSeconds/theirSeconds, "budgeted-time/mpitune")
 				b.ReportMetric(times[0]/times[2], "x-untuned")
 				b.ReportMetric(times[1]/times[2], "x-mpitune")
 				b.ReportMetric(ourSeconds/theirSeconds, "time/mpitune")

@@ -70,6 +70,11 @@ func (t Test) Judge(pairs []Pair) Result {
 		trust := plausible * expected / variance
 		t.Freedom *= trust * trust
 	}
+	// Pairs too steady to be chance show that the search's noise came from other, erratic configurations.
+	const chance = 0.001
+	if n > 2 && expected > 0 && (distuv.ChiSquared{K: n - 1}).CDF((n-1)*variance/expected) < chance {
+		t.Freedom = 0
+	}
 	variance = (t.Freedom*expected + (n-1)*variance) / (t.Freedom + n - 1)
 	// Stray runs add scatter that neither Noise nor the damped pairs show.
 	const allowance = 1.08

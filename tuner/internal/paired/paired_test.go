@@ -87,3 +87,10 @@ func TestOneStrayRunNeitherHidesNorMakesAGain(t *testing.T) {
 		t.Errorf("made: %+v", r)
 	}
 }
+
+func TestSteadyPairsOutweighTheNoiseOfOtherConfigurations(t *testing.T) {
+	pairs := []Pair{{1, 0.90}, {1.01, 0.90}, {1, 0.91}, {1.01, 0.91}}
+	if r := (Test{Look: 1, Noise: 0.3, Freedom: 24}).Judge(pairs); r.Margin > r.Gain {
+		t.Errorf("a steady tenth is not confirmed: %+v", r)
+	}
+}
