@@ -32,7 +32,7 @@ func TestEachInstalledLibraryIsToldApartAndHasItsOwnCompiler(t *testing.T) {
 		if !strings.HasPrefix(l.String(), c.title) {
 			t.Errorf("%s is %s, want %s", c.launcher, l, c.title)
 		}
-		compiler, err := l.Compiler(t.Context())
+		compiler, err := l.compilerCommand(t.Context())
 		if (err != nil) != (c.compiler == "") || !strings.HasSuffix(strings.Join(compiler, " "), c.compiler) {
 			t.Errorf("%s: compiler %q, %v; want %q", c.launcher, compiler, err, c.compiler)
 		}
@@ -76,7 +76,7 @@ func TestASitesWrapperHasTheCompilerOfItsLauncher(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if compiler, err := l.Compiler(t.Context()); err != nil || filepath.Base(compiler[0]) != "mpicc.mpich" {
+	if compiler, err := l.compilerCommand(t.Context()); err != nil || filepath.Base(compiler[0]) != "mpicc.mpich" {
 		t.Errorf("compiler %q, %v", compiler, err)
 	}
 	if !l.has("ucx") || l.has("ofi") {

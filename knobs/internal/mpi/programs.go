@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -49,8 +50,31 @@ func (l *Library) Program(name string) string {
 	return ""
 }
 
-// Compiler returns the command that builds C programs for this library, which may not be the mpicc on PATH.
-func (l *Library) Compiler(ctx context.Context) ([]string, error) {
+// Compile builds C source against this library, and returns the product. what names that in an error.
+func (l *Library) Compile(ctx context.Context, what, source string, flags ...string) ([]byte, error) {
+	compiler, err := l.compilerCommand(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "autotune-build-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	file, product := filepath.Join(dir, "source.c"), filepath.Join(dir, "product")
+	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, compiler[0], slices.Concat(compiler[1:], []string{"-o", product, file}, flags)...)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s cannot build %s (%w); install a C compiler and the development files of %s, or give --mpicc\n%.2000s",
+			compiler[len(compiler)-1], what, err, l, out)
+	}
+	return os.ReadFile(product)
+}
+
+// compilerCommand finds the library's own compiler, which may not be the mpicc on PATH.
+func (l *Library) compilerCommand(ctx context.Context) ([]string, error) {
 	wrapper := l.ownCompiler()
 	if l.compiler != "" {
 		if _, err := exec.LookPath(l.compiler); err != nil {

@@ -72,8 +72,8 @@ var (
 	wordEnds = regexp.MustCompile(`\W+`)
 )
 
-var reportLine = regexp.MustCompile(`^\[\S+\] +(mca: ?b|(check:)?select|btl: ?(tcp|ofi|usnic))|mtl[:_]ofi|common_ofi|UCX +(INFO|DIAG)|PSM3_IDENTIFY|` +
-	`^sizeof\(MPI|^==== .* ====$|^MPIDI_|score = |fi_getinfo\(\): Succ|MPI startup\(\): (Intel\(R\) MPI|Copyright|library kind|libfabric)`)
+var reportLine = regexp.MustCompile(`^\[\S+\] +(mca: ?b|(check:)?select|btl: ?(tcp|ofi|usnic))|mtl:ofi:|^\[\S+\] common_ofi|UCX +(INFO|DIAG)|PSM3_IDENTIFY|` +
+	`^sizeof\(MPI|^==== .* ====$|^MPIDI_[A-Z0-9_]+: |^provider: .*score = |fi_getinfo\(\): Succ|MPI startup\(\): (Intel\(R\) MPI|Copyright|library kind|libfabric)`)
 
 // IsReport recognises a line that a library prints only because a trial asks it to report.
 func IsReport(line string) bool { return reportLine.MatchString(line) }

@@ -89,7 +89,7 @@ func (s *session) suggestion(trials []study.Trial) (space.Config, error) {
 
 // tell gives the sampler a trial that was asked to run at p.
 func (s *session) tell(p grid.Point, t study.Trial) error {
-	block := fmt.Sprint(t.Sitting, t.Hosts)
+	block := fmt.Sprint(t.Sitting, t.Hosts, s.ConfirmExtra > 0 && t.Role == study.Confirm)
 	if !slices.Contains(s.blocks, block) {
 		s.blocks = append(s.blocks, block)
 	}

@@ -55,7 +55,7 @@ type Options struct {
 	Budget  time.Duration
 	Seed    uint64
 	Sitting int
-	// ConfirmExtra is how much longer than a normal run one for confirmation takes.
+	// ConfirmExtra is how much longer than a normal run one for confirmation takes, where it is measured another way.
 	ConfirmExtra time.Duration
 	// Past has the study's earlier trials. Hints has those of other studies, one study after
 	// another. They only suggest what to try first, as do past trials from other nodes.
@@ -130,7 +130,9 @@ func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
 		}
 		// A second finalist that the model has only pieced together could use up the runs for confirming any.
 		if successes, _ := s.tries(finalist.Point); misled && successes == 0 {
-			finalist = s.sampler.Proven()
+			if finalist, err = s.fair(s.sampler.Proven()); err != nil {
+				return study.Conclusion{}, err
+			}
 		}
 		if len(s.grid.Changed(finalist.Point)) == 0 || s.pairsLeft(finalist) < fewestPairs {
 			return s.unconfirmed(finalist), nil
@@ -185,7 +187,9 @@ func (s *session) report(stage study.Role, best sampler.Forecast, left int) {
 		p.Left = s.runTime() * time.Duration(left)
 		if stage != study.Confirm {
 			p.Left /= time.Duration(len(s.searchers))
+			left = min(left, 2*usualPairs)
 		}
+		p.Left += s.ConfirmExtra * time.Duration(left)
 	}
 	s.Progress(p)
 }

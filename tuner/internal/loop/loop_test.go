@@ -415,6 +415,23 @@ func TestBudgetIsKeptWithRoomToConfirm(t *testing.T) {
 	}
 }
 
+func TestBudgetAllowsForLongerConfirmationRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const budget, extra = time.Minute, 4 * time.Second
+		start, short := time.Now(), timed(costing(0.05, trueCost), 1)
+		c, _ := tune(t, loop.Options{Trials: 1000, Budget: budget, ConfirmExtra: extra, Early: []space.Config{best},
+			Bench: bench{short.hosts, func(ctx context.Context, r loop.Request) (study.Measurement, space.Config, error) {
+				if r.Role == study.Confirm {
+					time.Sleep(extra)
+				}
+				return short.Measure(ctx, r)
+			}}})
+		if took := time.Since(start); took > budget*11/10 || c.Verdict != study.Improved {
+			t.Errorf("%s after %s: %s", c.Verdict, took, c.Advice)
+		}
+	})
+}
+
 func TestGroupsSearchSideBySide(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		all := timed(costing(0.01, trueCost), 5)

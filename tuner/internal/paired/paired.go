@@ -56,6 +56,7 @@ func (t Test) Judge(pairs []Pair) Result {
 	for _, p := range pairs {
 		baseline, finalist = append(baseline, p.Baseline), append(finalist, p.Finalist)
 	}
+	coarse := hasTies(baseline) || hasTies(finalist)
 	t.damp(baseline)
 	t.damp(finalist)
 	gains := make([]float64, len(pairs))
@@ -71,8 +72,9 @@ func (t Test) Judge(pairs []Pair) Result {
 		t.Freedom *= trust * trust
 	}
 	// Pairs too steady to be chance show that the search's noise came from other, erratic configurations.
+	// A metric with few digits only seems steady.
 	const chance = 0.001
-	if n > 2 && expected > 0 && (distuv.ChiSquared{K: n - 1}).CDF((n-1)*variance/expected) < chance {
+	if n > 2 && !coarse && expected > 0 && (distuv.ChiSquared{K: n - 1}).CDF((n-1)*variance/expected) < chance {
 		t.Freedom = 0
 	}
 	variance = (t.Freedom*expected + (n-1)*variance) / (t.Freedom + n - 1)
@@ -81,6 +83,10 @@ func (t Test) Judge(pairs []Pair) Result {
 	r := Result{Gain: gain, Error: allowance * math.Sqrt(variance/n)}
 	r.Margin = t.critical(len(pairs)) * r.Error
 	return r
+}
+
+func hasTies(costs []float64) bool {
+	return len(slices.Compact(slices.Sorted(slices.Values(costs)))) < len(costs)
 }
 
 // damp pulls in the slowest of one side's runs, one or up to a fifth of them, if they lie far above the

@@ -89,8 +89,12 @@ func TestOneStrayRunNeitherHidesNorMakesAGain(t *testing.T) {
 }
 
 func TestSteadyPairsOutweighTheNoiseOfOtherConfigurations(t *testing.T) {
-	pairs := []Pair{{1, 0.90}, {1.01, 0.90}, {1, 0.91}, {1.01, 0.91}}
+	pairs := []Pair{{1, 0.901}, {1.011, 0.902}, {1.002, 0.91}, {1.01, 0.911}}
 	if r := (Test{Look: 1, Noise: 0.3, Freedom: 24}).Judge(pairs); r.Margin > r.Gain {
 		t.Errorf("a steady tenth is not confirmed: %+v", r)
+	}
+	rounded := []Pair{{1, 0.9}, {1, 0.9}, {1, 0.9}}
+	if r := (Test{Look: 1, Noise: 0.3, Freedom: 24}).Judge(rounded); r.Margin < r.Gain {
+		t.Errorf("a rounded metric passes for a steady one: %+v", r)
 	}
 }

@@ -5,8 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"autotune/internal/study"
@@ -51,23 +49,6 @@ func Record(ctx context.Context, cluster *runners.Cluster, library *knobs.MPI, j
 }
 
 func build(ctx context.Context, library *knobs.MPI) ([]byte, error) {
-	compiler, err := library.Compiler(ctx)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := os.MkdirTemp("", "autotune-shim-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	source, shim := filepath.Join(dir, "shim.c"), filepath.Join(dir, "shim.so")
-	if err := os.WriteFile(source, []byte(tallySource+wrapSource), 0o600); err != nil {
-		return nil, err
-	}
-	cmd := exec.CommandContext(ctx, compiler[0], append(compiler[1:], "-std=gnu11", "-O1", "-fPIC", "-shared", "-Wl,--as-needed,-z,lazy", "-o", shim, source, "-ldl", "-lpthread")...)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%s cannot build the profiling library (%w); install a C compiler and the development files of %s, or give --mpicc\n%.2000s",
-			compiler[len(compiler)-1], err, library, out)
-	}
-	return os.ReadFile(shim)
+	return library.Compile(ctx, "the profiling library", tallySource+wrapSource,
+		"-std=gnu11", "-O1", "-fPIC", "-shared", "-Wl,--as-needed,-z,lazy", "-ldl", "-lpthread")
 }

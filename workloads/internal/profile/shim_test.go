@@ -47,7 +47,7 @@ func TestTheLibraryIsTheProgramsOwn(t *testing.T) {
 		rig.Must(t, exec.Command("mpicc."+name, "-DMODULE", "-shared", "-fPIC", "-o", module, "testdata/late.c"))
 		rig.Must(t, exec.Command("cc", "-o", loader, "testdata/late.c", "-ldl"))
 		for _, r := range recordPair(t, name, shim, loader, module) {
-			if len(r.Collectives) != 1 {
+			if len(r.Collectives) != 1 || len(r.Flows) != 1 {
 				t.Errorf("%s: %+v", name, r)
 			}
 		}

@@ -11,7 +11,8 @@ typedef int entry(WORDS);
 typedef const struct call *call;
 
 /* The shim is also preloaded into shells and ssh, which the MPI library's own dependencies can break.
- * With only weak references, the linker leaves that library out. */
+ * With only weak references, the linker leaves that library out. Only call them: an address would
+ * be bound before a program has loaded the library. */
 #pragma weak PMPI_Comm_create_keyval
 #pragma weak PMPI_Comm_f2c
 #pragma weak PMPI_Comm_get_attr
@@ -79,7 +80,8 @@ static int world_rank(MPI_Comm comm, int peer) {
 	PMPI_Comm_get_attr(comm, ranks_key, &table, &found);
 	if (found && table[peer]) return table[peer] - 2;
 	MPI_Group group, all;
-	(is_inter(comm) ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &group);
+	if (is_inter(comm)) PMPI_Comm_remote_group(comm, &group);
+	else PMPI_Comm_group(comm, &group);
 	PMPI_Comm_group(world, &all);
 	PMPI_Group_size(group, &size);
 	PMPI_Group_translate_ranks(group, 1, &peer, all, &translated);
@@ -153,7 +155,7 @@ static void count_collective(MPI_Comm comm, enum pattern pattern, uint64_t bytes
 
 static void begin(call c) {
 	(void)c;
-#ifdef OPEN_MPI /* Its constant is an address, which would be bound before a program has loaded the library. */
+#ifdef OPEN_MPI /* Its constant is an address. */
 	world = PMPI_Comm_f2c(0);
 #else
 	world = MPI_COMM_WORLD;

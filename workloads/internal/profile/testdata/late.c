@@ -3,7 +3,12 @@
 #include <mpi.h>
 
 int run(void) {
+	int rank, number = 0;
+	MPI_Comm copy;
 	MPI_Init(0, 0);
+	MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+	MPI_Comm_rank(copy, &rank);
+	MPI_Sendrecv_replace(&number, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, copy, MPI_STATUS_IGNORE);
 	MPI_Barrier(MPI_COMM_WORLD);
 	return MPI_Finalize();
 }
