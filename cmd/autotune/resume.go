@@ -29,8 +29,8 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 	a.addRunFlags(command, &limits, &dryRun)
 	command.RunE = a.withStudy(func(command *cobra.Command, s target.Stored) (err error) {
 		if !s.Own() {
-			return usage.Errorf("study %s is another user's, and resuming would run the programs that it names; "+
-				"start a study of your own, or copy its folder if you trust it", s.Name)
+			return usage.Errorf("study %s is another user's, or in such a folder, and resuming would run the programs that it names; "+
+				"start a study of your own, or copy it to a folder of yours if you trust it", s.Name)
 		}
 		request := s.Request
 		request.Budget = cmp.Or(limits.Budget, request.Budget)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -41,6 +42,12 @@ func TestEnvRunsNoProgramThatAnotherUsersStudyNames(t *testing.T) {
 			t.Errorf("the launcher in a study of user %d ran: %t", owner, ran)
 		}
 	}
+	if err := errors.Join(os.Chown(database, 0, 0), os.Chown(dir, 65534, 65534)); err != nil {
+		t.Fatal(err)
+	}
+	if rig.Must(t, autotune(t, dir, "env")); os.Remove(dir+"/ran") == nil {
+		t.Error("the launcher ran, though another user could have swapped the study")
+	}
 }
 
 func TestATakenNameIsRefusedBeforeTheQueue(t *testing.T) {
@@ -69,5 +76,15 @@ func TestRestoreWithHostsLeavesTheResultsFolderAlone(t *testing.T) {
 		if n, _ := syscall.Read(watch, make([]byte, 4096)); (n > 0) != (hosts == "") {
 			t.Errorf("with --hosts %q, the results folder was opened: %t", hosts, n > 0)
 		}
+	}
+}
+
+func TestRestoreDoesNotPassOverADamagedStudy(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(storeSample(t, dir, "mpirun"), []byte("not a database, though it is long enough to look like one"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if result := rig.Run(t, autotune(t, dir, "restore")); result.Status != 1 || !strings.Contains(result.Stderr, "--hosts") {
+		t.Error(result)
 	}
 }

@@ -152,8 +152,13 @@ func TestScancelRestoresTheNodesAndResumeGoesOnElsewhere(t *testing.T) {
 	t.Parallel()
 	c := start(t, 3)
 	before := c.State()
-	id := c.submit(t, c.binary, "--workload", "storage", "--scope", "all", "--yes", "--trials", "500", "--name", "cut",
-		"--submit", "--nodes", "2", "--nodelist", "tb[1-2]", "--parsable")
+	var queued struct{ Job string }
+	printed := c.submit(t, c.binary, "--workload", "storage", "--scope", "all", "--yes", "--trials", "500", "--name", "cut",
+		"--submit", "--nodes", "2", "--nodelist", "tb[1-2]", "--json")
+	if err := json.Unmarshal([]byte(printed), &queued); err != nil {
+		t.Fatal(err, printed)
+	}
+	id := queued.Job
 	eventually(t, "a node setting is changed", func() bool { return c.State() != before })
 	rig.Must(t, c.head("scancel", id))
 	c.awaitIdle(t)

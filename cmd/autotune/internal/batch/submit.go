@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -65,11 +66,34 @@ func (j *Job) Submit(ctx context.Context, t *terminal.Terminal, request study.Re
 		return err
 	}
 	argv := append(j.sbatch(request), "--wrap="+line)
-	if dryRun {
+	switch {
+	case t.JSON:
+		return j.runForJSON(ctx, t, argv, dryRun)
+	case dryRun:
 		_, err := fmt.Fprintln(t.Out, show.Command(argv...))
 		return err
 	}
-	return j.run(ctx, t, argv)
+	return j.run(ctx, t, argv, t.Out)
+}
+
+// submission is what --submit prints with --json.
+type submission struct {
+	Format  int      `json:"format"`
+	Command []string `json:"command"`
+	// Job is empty in a dry run.
+	Job string `json:"job,omitempty"`
+}
+
+func (j *Job) runForJSON(ctx context.Context, t *terminal.Terminal, argv []string, dryRun bool) error {
+	result := submission{Format: show.JSONFormat, Command: slices.Insert(argv, 1, "--parsable")}
+	if !dryRun {
+		var printed strings.Builder
+		if err := j.run(ctx, t, result.Command, &printed); err != nil {
+			return err
+		}
+		result.Job, _, _ = strings.Cut(strings.TrimSpace(printed.String()), ";") // a cluster's name may follow
+	}
+	return show.JSON(t.Out, result)
 }
 
 // check finds mistakes before the wait in the queue.
@@ -97,9 +121,9 @@ func (j *Job) sbatch(request study.Request) []string {
 	return append(argv, j.SbatchArgs...)
 }
 
-func (j *Job) run(ctx context.Context, t *terminal.Terminal, argv []string) error {
+func (j *Job) run(ctx context.Context, t *terminal.Terminal, argv []string, stdout io.Writer) error {
 	sbatch := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	sbatch.Stdout, sbatch.Stderr = t.Out, t.Err
+	sbatch.Stdout, sbatch.Stderr = stdout, t.Err
 	err := sbatch.Run()
 	if err == nil {
 		t.Note("Progress and the summary go to the job's output file, by default slurm-JOB.out.")

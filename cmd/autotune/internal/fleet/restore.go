@@ -3,11 +3,13 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"autotune/cmd/autotune/internal/target"
 	"autotune/cmd/autotune/internal/terminal"
 	"autotune/internal/hostlist"
 	"autotune/internal/study"
+	"autotune/internal/usage"
 	"autotune/knobs"
 )
 
@@ -43,9 +45,13 @@ func nodesToRestore(flags target.Flags, dir string) (nodes study.Nodes, notes []
 	if nodes, _, err = flags.Nodes(); err != nil || target.Decided(nodes) {
 		return nodes, nil, err
 	}
-	if latest, err := target.Find(dir, ""); err == nil && !latest.Site.Lab {
-		nodes, err = flags.NodesOf(latest)
-		return nodes, []string{"Only the nodes of the latest study, " + latest.Name + ", were looked at. Name any others with --hosts."}, err
+	latest, err := target.Find(dir, "")
+	switch noStudy := usage.Is(err); {
+	case noStudy || err == nil && latest.Site.Lab:
+		return nodes, nil, nil
+	case err != nil:
+		return nodes, nil, fmt.Errorf("%w\nNothing was restored. Name the nodes with --hosts, or this one with --runner local", err)
 	}
-	return nodes, nil, nil
+	nodes, err = flags.NodesOf(latest)
+	return nodes, []string{"Only the nodes of the latest study, " + latest.Name + ", were looked at. Name any others with --hosts."}, err
 }

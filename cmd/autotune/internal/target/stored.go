@@ -28,12 +28,21 @@ func Find(dir, name string) (Stored, error) {
 }
 
 // Own reports whether the study is the user's, so that the programs that it names may be run.
-func (s Stored) Own() bool { return Owns(filepath.Join(s.Dir, s.Name, "study.db")) }
+// For root, so must be every folder above it, whose owner could have swapped it since it was read.
+func (s Stored) Own() bool {
+	path, err := filepath.Abs(filepath.Join(s.Dir, s.Name, "study.db"))
+	for own := err == nil && Owns(path); own; own = Owns(path) {
+		if path = filepath.Dir(path); path == "/" || os.Getuid() != 0 {
+			return true
+		}
+	}
+	return false
+}
 
-// Owns reports whether a file belongs to the user, also behind sudo.
+// Owns reports whether a file, or the link in its place, belongs to the user, also behind sudo.
 func Owns(path string) bool {
 	var file syscall.Stat_t
-	return syscall.Stat(path, &file) == nil && (int(file.Uid) == os.Getuid() || strconv.Itoa(int(file.Uid)) == os.Getenv("SUDO_UID"))
+	return syscall.Lstat(path, &file) == nil && (int(file.Uid) == os.Getuid() || strconv.Itoa(int(file.Uid)) == os.Getenv("SUDO_UID"))
 }
 
 // Outdated warns where the MPI here, or the nodes, are not as the study measured them.
