@@ -32,7 +32,10 @@ func (c *confirmation) run(ctx context.Context) error {
 	c.test = c.session.test(c.finalist)
 	successes, _ := c.tries(c.finalist.Point)
 	c.proven = successes > 0
-	planned, left := max(fewestPairs, c.reserve(c.finalist)), c.pairsLeft(c.finalist)
+	// With fewer degrees of freedom than this, even a large gain often goes unconfirmed.
+	const enoughFreedom = 5
+	planned := max(usualPairs, enoughFreedom+1-int(c.test.Freedom), c.reserve(c.finalist))
+	left := c.pairsLeft(c.finalist)
 	if left < 2*planned {
 		planned = left
 	}

@@ -308,6 +308,15 @@ func TestSmallSpaceIsRunInFull(t *testing.T) {
 	}
 }
 
+func TestAShortSearchLeavesItsRunsToConfirmation(t *testing.T) {
+	c, _ := tune(t, loop.Options{Space: space.Space{sim.Choice("pin", "no yes")}, Trials: 20, Bench: costing(0.01, func(r loop.Request) float64 {
+		return map[space.Value]float64{"no": 5, "yes": 1}[r.Config["pin"]]
+	})})
+	if c.Verdict != study.Improved || len(c.Evidence) < 6 {
+		t.Errorf("%s from the runs %v", c.Verdict, c.Evidence)
+	}
+}
+
 func TestClampedSettingIsReportedAsItBecame(t *testing.T) {
 	b := costing(0.01, func(r loop.Request) float64 { return map[space.Value]float64{"1500": 2, "9000": 1}[r.Config["mtu"]] })
 	c, _ := tune(t, loop.Options{Space: space.Space{sim.Choice("mtu", "1500 9000")}, Trials: 20,
