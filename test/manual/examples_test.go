@@ -104,7 +104,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	r.sh(t, "tb0", "rm -r autotune-results")
 	r.follow(t, page("check.md"), "", "hs1")
 	r.follow(t, page("questions.md"), "--trials 2", "by rail count", "stops scaling", "wait=poll", "the same pattern alone")
-	r.follow(t, page("profile.md"), "--trials 1 --only fabric", "Wrote app.yaml", "app on 2 nodes")
+	r.follow(t, page("profile.md"), "--trials 1 --only fabric", "Wrote app.yaml", "app.yaml on 2 nodes")
 
 	admin, before := page("admin.md"), r.bed.State()
 	r.follow(t, admin[:1], "--trials 2 --engine tcp --only mtu", "Study jumbo")
