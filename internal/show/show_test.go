@@ -34,8 +34,8 @@ func TestJSONIsSafeAndReadsBack(t *testing.T) {
 }
 
 func TestBashReadsACommandBack(t *testing.T) {
-	words := []string{"--format=csv", "n[01-08]", "", "a b", "it's", "$HOME", "~", "#", "*", steering}
-	got := rig.Must(t, exec.Command("bash", "-c", `printf '%s\0' `+show.Command(words...))).Stdout
+	words := []string{"--format=csv", "n[01-08]", "", "a b", "it's", "$HOME", "~", "#", "*", steering, "\\u202e\x01"}
+	got := rig.Must(t, exec.Command("env", "LC_ALL=C", "bash", "-c", `printf '%s\0' `+show.Command(words...))).Stdout
 	if !slices.Equal(strings.Split(got, "\x00"), append(words, "")) {
 		t.Errorf("bash read %q", got)
 	}

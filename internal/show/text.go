@@ -4,6 +4,7 @@ package show
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -49,7 +50,21 @@ func Command(argv ...string) string {
 		}
 		// Only a NUL, which no argument can hold, has no spelling.
 		quoted, _ := syntax.Quote(word, syntax.LangBash)
+		if strings.HasPrefix(quoted, "$'") {
+			quoted = runeEscape.ReplaceAllStringFunc(quoted, asBytes)
+		}
 		words[i] = cmp.Or(quoted, strconv.Quote(word))
 	}
 	return strings.Join(words, " ")
+}
+
+var runeEscape = regexp.MustCompile(`\\\\|\\u[[:xdigit:]]{4}|\\U[[:xdigit:]]{8}`)
+
+// asBytes respells the escape of a rune, which bash reads only in a UTF-8 locale.
+func asBytes(escape string) (spelt string) {
+	text, _ := strconv.Unquote(`"` + escape + `"`)
+	for _, b := range []byte(text) {
+		spelt += fmt.Sprintf(`\x%02x`, b)
+	}
+	return spelt
 }

@@ -119,6 +119,7 @@ var trialLine = regexp.MustCompile(`(?m)^\[\d+/\d+\]`)
 func (r *run) shownTrials() int { return len(trialLine.FindAllString(r.output(), -1)) }
 
 func TestNodesComeBackFromEveryFault(t *testing.T) {
+	rig.NeedRoot(t)
 	t.Parallel()
 	var hitChanged atomic.Int32
 	t.Cleanup(func() {
