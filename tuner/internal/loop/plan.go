@@ -107,10 +107,11 @@ func (s *session) pairTime(f sampler.Forecast) time.Duration {
 		return len(t.Config) > 0 || t.Status != study.Done || t.Role == study.Confirm
 	})
 	baseline := medianTime(baselines)
-	if f.Gain <= 0 {
-		return 2 * (baseline + s.ConfirmExtra)
+	finalist := baseline
+	if f.Gain > 0 {
+		finalist = time.Duration(float64(s.runTime()) / min(1, effort(f)))
 	}
-	return baseline + time.Duration(float64(s.runTime())/min(1, effort(f))) + 2*s.ConfirmExtra
+	return baseline + finalist + 2*s.ConfirmExtra
 }
 
 func medianTime(trials []toldTrial) time.Duration {

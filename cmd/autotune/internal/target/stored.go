@@ -31,12 +31,18 @@ func Find(dir, name string) (Stored, error) {
 // For root, so must be every folder above it, whose owner could have swapped it since it was read.
 func (s Stored) Own() bool {
 	path, err := filepath.Abs(filepath.Join(s.Dir, s.Name, "study.db"))
-	for own := err == nil && Owns(path); own; own = Owns(path) {
-		if path = filepath.Dir(path); path == "/" || os.Getuid() != 0 {
-			return true
+	if err != nil || !Owns(path) {
+		return false
+	}
+	if os.Getuid() != 0 {
+		return true
+	}
+	for folder := filepath.Dir(path); folder != "/"; folder = filepath.Dir(folder) {
+		if !Owns(folder) {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // Owns reports whether a file, or the link in its place, belongs to the user, also behind sudo.
