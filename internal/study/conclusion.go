@@ -35,8 +35,58 @@ type Conclusion struct {
 	Effects []Effect `json:"effects,omitempty"`
 	// Advice says why the verdict is not Improved and, if anything would settle it, what.
 	Advice string `json:"advice,omitempty"`
+	// ResumeRuns is the number of further runs that would probably settle what is open. It is zero if resuming would not help.
+	ResumeRuns int `json:"resume_runs,omitempty"`
+	// SmallestVisibleGain is the least speed-up, such as 1.07, that the study would probably have confirmed at its noise.
+	// It is zero if the noise is unknown.
+	SmallestVisibleGain float64 `json:"smallest_visible_gain,omitempty"`
+	// Slower says that fresh runs confirmed that Best slows the job. The verdict is then Keep.
+	Slower bool `json:"slower,omitempty"`
+	// Harms lists what the exported settings slow down. Swept says that this was measured.
+	Harms []Harm `json:"harms,omitempty"`
+	Swept bool   `json:"swept,omitempty"`
+	// RecordingMisled says that the job ranked the shortlist otherwise than its recorded workload did,
+	// so that all the knobs were searched on the job itself.
+	RecordingMisled bool `json:"recording_misled,omitempty"`
 	// Complete is false for a study that was interrupted.
 	Complete bool `json:"complete"`
+}
+
+// CouldNotTell reports whether no gain was confirmed while noise could hide one of over 5%.
+func (c Conclusion) CouldNotTell() bool {
+	return c.Verdict != Improved && !c.Slower && c.SmallestVisibleGain > NotableGain
+}
+
+// NotableGain is the speed-up that a study should be able to see.
+const NotableGain = 1.05
+
+// Harm is a kind of traffic that settings slow down.
+type Harm struct {
+	Pattern string `json:"pattern"`
+	// Size is that of a message, in bytes.
+	Size       int  `json:"size"`
+	WithinNode bool `json:"within_node"`
+	// Speedup is below 1.
+	Speedup Interval `json:"speedup"`
+}
+
+// Shortlist is what a search on a recorded workload hands to the real job.
+type Shortlist struct {
+	// Finalists are distinct, and the best comes first. There are none if nothing beat the current settings.
+	Finalists []Finalist `json:"finalists,omitempty"`
+	// Settled names the knobs that were searched.
+	Settled []space.Name `json:"settled,omitempty"`
+	// Unusable has, by knob, the values whose runs were all void or failed.
+	Unusable map[space.Name][]space.Value `json:"unusable,omitempty"`
+	// Runs counts the runs of the recorded workload.
+	Runs int `json:"runs"`
+}
+
+// Finalist is a configuration that is worth a run of the real job.
+type Finalist struct {
+	Changes space.Config `json:"changes"`
+	// Speedup is predicted, and that of the recorded workload.
+	Speedup Interval `json:"speedup"`
 }
 
 // Judgement says what the trials showed about one knob.

@@ -1,6 +1,10 @@
 package study
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
 
 // Status says how a run ended.
 type Status string
@@ -16,6 +20,8 @@ const (
 	Hung Status = "hung"
 	// Void runs completed, but not with the settings that were asked for.
 	Void Status = "void"
+	// Stopped runs were ended to keep within the budget. They say nothing of their settings.
+	Stopped Status = "stopped"
 )
 
 // Measurement is the result of one run of the workload.
@@ -23,6 +29,8 @@ type Measurement struct {
 	Status Status `json:"status"`
 	// Cause explains any status but Done, with the tail of the output where there is one.
 	Cause string `json:"cause,omitempty"`
+	// Summary is the cause as one sentence, without the output. Read it through Reason.
+	Summary string `json:"summary,omitempty"`
 	// Cost is positive, and lower is better: seconds, the metric, or its inverse under --maximize.
 	// For several workloads it is the geometric mean of their costs.
 	Cost float64 `json:"cost,omitempty"`
@@ -32,6 +40,24 @@ type Measurement struct {
 	Proof string `json:"proof,omitempty"`
 	// CPUSeconds is the processor time that all the nodes spent during the run.
 	CPUSeconds float64 `json:"cpu_seconds,omitempty"`
+	// Stretches divides the timed part of a command's run by the program's own progress, in the same way in every run.
+	// There are about 32 at most. A run that was cut has those that it completed.
+	Stretches []Stretch `json:"stretches,omitempty"`
+	// StartupSeconds is the time before the first stretch.
+	StartupSeconds float64 `json:"startup_seconds,omitempty"`
+}
+
+// Reason returns the cause without the run's output.
+func (m Measurement) Reason() string {
+	firstLine, _, _ := strings.Cut(m.Cause, "\n")
+	return cmp.Or(m.Summary, firstLine)
+}
+
+// Stretch is the time that a program took from one mark of its progress to the next.
+type Stretch struct {
+	Seconds float64 `json:"seconds"`
+	// Computing is the part of Seconds that the ranks spent outside MPI, on average.
+	Computing float64 `json:"computing"`
 }
 
 // PhaseTime is one phase's share of a step.
@@ -54,6 +80,13 @@ type PhaseTime struct {
 type Fault struct {
 	Status Status
 	Cause  string
+	// Summary is set where Cause also holds output: it is the cause alone, as one sentence.
+	Summary string
+}
+
+// Measurement returns the record of the run.
+func (f *Fault) Measurement() Measurement {
+	return Measurement{Status: f.Status, Cause: f.Cause, Summary: f.Summary}
 }
 
 // Faultf returns a *Fault.

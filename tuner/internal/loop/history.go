@@ -26,6 +26,9 @@ func (s *session) recall() (err error) {
 	var foreign []study.Trial
 	for _, t := range s.Past {
 		s.number, s.look = max(s.number, t.Number), max(s.look, t.Look+1)
+		if t.Role == study.Profile {
+			continue
+		}
 		if !s.searches(t.Hosts) {
 			foreign = append(foreign, t)
 		} else if p, exact := s.grid.Point(t.Config); exact {

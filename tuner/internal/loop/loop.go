@@ -41,6 +41,9 @@ type Progress struct {
 	// Best has the changes that now look best, and Speedup the model's guess at their worth.
 	Best    space.Config
 	Speedup float64
+	// SmallestVisibleGain is the least speed-up that the runs left would probably confirm, and Noise the
+	// standard deviation of a run's cost, as a share of it. Both are zero until the noise is known.
+	SmallestVisibleGain, Noise float64
 	// Left is zero until a run has been timed.
 	Left time.Duration
 }
@@ -60,9 +63,15 @@ type Options struct {
 	// Past has the study's earlier trials. Hints has those of other studies, one study after
 	// another. They only suggest what to try first, as do past trials from other nodes.
 	Past, Hints []study.Trial
+	// Earlier is the conclusion of the last sitting.
+	Earlier study.Conclusion
 	// Bench has all the nodes. If there are Groups, they search side by side, and Bench confirms.
 	Bench  Bench
 	Groups []Bench
+	// Sweep, unless it is nil, measures what a resolved configuration slows down.
+	Sweep func(context.Context, space.Config) ([]study.Harm, error)
+	// Shortlist, unless it is nil, comes from a search on the job's recorded workload.
+	Shortlist *study.Shortlist
 	// Record stores a trial as it ends. It and Progress, which may be nil, are never called concurrently.
 	Record   func(study.Trial) error
 	Progress func(Progress)

@@ -91,7 +91,7 @@ func (s *session) execute(ctx context.Context, r run) (study.Trial, error) {
 	case !finished && limited.Err() != nil:
 		m = study.Measurement{Status: study.Hung, Cause: outOfTime}
 	case errors.As(err, &fault):
-		m = study.Measurement{Status: fault.Status, Cause: fault.Cause}
+		m = fault.Measurement()
 	case err != nil:
 		return t, err
 	case m.Status == study.Cut && !usable(m.Cost) && r.CutAbove > 0:
