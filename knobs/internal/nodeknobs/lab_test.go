@@ -251,3 +251,20 @@ func TestOurOwnConnectionIsSparedUnlessItIsTheOnlyFabric(t *testing.T) {
 		t.Errorf("%+v", plan)
 	}
 }
+
+func TestADeviceOutsideThePlanIsNotWritten(t *testing.T) {
+	l := newLab(t)
+	l.options = nodeknobs.Options{
+		Job: space.Space{{Name: space.Fabric, Values: []space.Value{"hs0", "hs1"}, Default: "hs0"}},
+		Messages: func(c space.Config) []inventory.Network {
+			network, _ := l.inv.Network(string(c[space.Fabric]))
+			return []inventory.Network{network}
+		},
+	}
+	before := l.state()
+	n, _ := l.begin() // the fabric is not searched, so the plan has hs0 alone
+	_, err := n.Set(t.Context(), space.Config{space.Fabric: "hs1", "mtu": "9000"})
+	if err == nil || !strings.Contains(err.Error(), "mtu on hs1, which the approved plan does not list") || l.state() != before {
+		t.Errorf("%v; hs1 has %s", err, l.mtus("hs1"))
+	}
+}

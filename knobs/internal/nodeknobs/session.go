@@ -160,7 +160,14 @@ func (n *Knobs) probeUnsure(ctx context.Context, s space.Space) error {
 	return nil
 }
 
+// write is the only way to the nodes' kernels. It refuses a device that was not in the plan, asked about and probed.
 func (n *Knobs) write(ctx context.Context, assignments []assignment) (lease.Results, error) {
+	for _, a := range assignments {
+		if a.place.network != nil && !a.knob.among(a.place, n.changing) {
+			return nil, fmt.Errorf("a trial would change %s on %s, which the approved plan does not list, so it was not run; this is a bug in autotune",
+				a.knob.name, a.place.network.Name)
+		}
+	}
 	return n.lease.Set(ctx, func(host string) []study.NodeSetting {
 		settings := make([]study.NodeSetting, len(assignments))
 		for i, a := range assignments {
