@@ -3,9 +3,7 @@ package mpi
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"autotune/internal/space"
 )
@@ -13,20 +11,8 @@ import (
 // intelCommon has what did not change in 2019.
 func intelCommon() table {
 	return table{
-		wait: toggle{variable: "I_MPI_WAIT_MODE", off: "poll", on: "block"},
-		algorithms: map[Collective][]algorithm{
-			Allreduce: {{name: "recursive-doubling", spelt: "1"}, {name: "rabenseifner", spelt: "2", perRank: true}, {name: "reduce-broadcast", spelt: "3"}, {name: "ring", spelt: "8", perRank: true}},
-			Broadcast: {{name: "binomial", spelt: "1"}, {name: "recursive-doubling", spelt: "2"}, {name: "ring", spelt: "3"}},
-			Gather:    {{name: "binomial", spelt: "1"}, {name: "topology-aware", spelt: "2"}, {name: "shumilin", spelt: "3"}},
-			AllToAll:  {{name: "bruck", spelt: "1"}, {name: "scattered", spelt: "2"}, {name: "pairwise", spelt: "3"}},
-		},
-		force: func(c Collective, spelt string, sizes []int) []setting {
-			if len(sizes) > 0 {
-				spelt = fmt.Sprintf("%s:%d-%d", spelt, slices.Min(sizes), slices.Max(sizes))
-			}
-			return []setting{set("I_MPI_ADJUST_"+strings.ToUpper(c.call()), spelt)}
-		},
-		limited: true,
+		wait:           toggle{variable: "I_MPI_WAIT_MODE", off: "poll", on: "block"},
+		algorithmTable: intelAlgorithms(),
 	}
 }
 

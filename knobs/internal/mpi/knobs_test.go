@@ -114,7 +114,7 @@ func TestCollectivesFollowTheWorkload(t *testing.T) {
 		t.Errorf("%+v", v)
 	}
 	wantVariables(t, named(t, "openmpi:5.0").Knobs(twoRails(), use), "collective.allreduce=recursive-doubling",
-		"OMPI_MCA_coll_tuned_use_dynamic_rules=1", "OMPI_MCA_coll_tuned_allreduce_algorithm=3", "OMPI_MCA_coll=^hcoll,ucc,han")
+		"OMPI_MCA_coll_tuned_use_dynamic_rules=1", "OMPI_MCA_coll_tuned_allreduce_algorithm=3", "OMPI_MCA_coll_hcoll_enable=0", "OMPI_MCA_coll_han_priority=0")
 
 	k = named(t, "mpich:4.2").Knobs(twoRails(), use)
 	_, err := prove(t, k, "collective.allreduce=recursive-doubling", "User set collective algorithm is not usable for the provided arguments\n")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -136,6 +137,9 @@ func (l *Library) major() int {
 	major, _ := strconv.Atoi(first)
 	return major
 }
+
+// current returns the value that the ranks get for a variable today.
+func (l *Library) current(name string) string { return os.Getenv(name) }
 
 func (l *Library) has(part string) bool { return l.parts == nil || slices.Contains(l.parts, part) }
 

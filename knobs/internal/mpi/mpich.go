@@ -11,18 +11,11 @@ func cvar(name string) string { return "MPIR_CVAR_" + name }
 // mpichTable also serves MVAPICH 3 and 4, which are built on MPICH and read its variables.
 func mpichTable(l *Library) table {
 	t := table{
-		wait:     toggle{absent: l.String() + " always polls"},
-		progress: toggle{variable: cvar("ASYNC_PROGRESS"), off: "none", on: "thread"},
-		algorithms: map[Collective][]algorithm{
-			Allreduce: {{name: "recursive-doubling", spelt: "recursive_doubling"}, {name: "rabenseifner", spelt: "reduce_scatter_allgather", perRank: true}},
-			Broadcast: {{name: "binomial", spelt: "binomial"}, {name: "scatter-allgather", spelt: "scatter_ring_allgather"}},
-			AllToAll:  {{name: "bruck", spelt: "brucks"}, {name: "pairwise", spelt: "pairwise"}, {name: "scattered", spelt: "scattered"}},
-		},
-		force: func(c Collective, spelt string, _ []int) []setting {
-			return []setting{set(cvar(strings.ToUpper(c.call())+"_INTRA_ALGORITHM"), spelt), set(cvar("DEVICE_COLLECTIVES"), "none")}
-		},
-		report: []setting{set(cvar("DEBUG_SUMMARY"), "1"), set(cvar("COLLECTIVE_FALLBACK"), "print"), ucxReport},
-		stale:  regexp.MustCompile(`^(MV2_\w+|MPIR_CVAR_OFI_USE_PROVIDER)=`),
+		wait:           toggle{absent: l.String() + " always polls"},
+		progress:       toggle{variable: cvar("ASYNC_PROGRESS"), off: "none", on: "thread"},
+		algorithmTable: mpichAlgorithms(l),
+		report:         []setting{set(cvar("DEBUG_SUMMARY"), "1"), set(cvar("COLLECTIVE_FALLBACK"), "print"), ucxReport},
+		stale:          regexp.MustCompile(`^(MV2_\w+|MPIR_CVAR_OFI_USE_PROVIDER)=`),
 	}
 	modules := l.parts
 	if modules == nil {
@@ -54,6 +47,14 @@ func mpichTable(l *Library) table {
 	return t
 }
 
+// mpichOwnAlgorithms keeps the network module from taking the calls. The variable is a boolean before 3.4.
+func mpichOwnAlgorithms(l *Library) []setting {
+	if l.name == mpich && (l.major() < 3 || l.major() == 3 && l.version < "3.4") {
+		return []setting{set(cvar("DEVICE_COLLECTIVES"), "0")}
+	}
+	return []setting{set(cvar("DEVICE_COLLECTIVES"), "none")}
+}
+
 func mvapich2Table() table {
 	return table{
 		transports: []transport{{
@@ -71,21 +72,12 @@ func mvapich2Table() table {
 			policy: "round-robin",
 			spread: func(route) []setting { return []setting{set("MV2_RAIL_SHARING_POLICY", "ROUND_ROBIN")} },
 		}},
-		sharedEager: "MV2_SMP_EAGERSIZE",
-		wait:        toggle{variable: "MV2_USE_BLOCKING", off: "poll", on: "block"},
-		progress:    toggle{variable: "MPICH_ASYNC_PROGRESS", off: "none", on: "thread", also: []setting{set("MV2_ENABLE_AFFINITY", "0")}},
-		algorithms: map[Collective][]algorithm{
-			Allreduce: {{name: "recursive-doubling", spelt: "1"}, {name: "rabenseifner", spelt: "2", perRank: true}},
-			AllToAll:  {{name: "bruck", spelt: "0"}, {name: "scattered", spelt: "2"}, {name: "pairwise", spelt: "3"}},
-		},
-		force: func(c Collective, spelt string, _ []int) []setting {
-			if c == Allreduce {
-				return []setting{set("MV2_INTER_ALLREDUCE_TUNING", spelt)}
-			}
-			return []setting{set("MV2_ALLTOALL_TUNING", spelt)}
-		},
-		report:  []setting{set("MV2_SHOW_ENV_INFO", "1")},
-		stale:   regexp.MustCompile(`^MVP_\w+=`),
-		untried: true,
+		sharedEager:    "MV2_SMP_EAGERSIZE",
+		wait:           toggle{variable: "MV2_USE_BLOCKING", off: "poll", on: "block"},
+		progress:       toggle{variable: "MPICH_ASYNC_PROGRESS", off: "none", on: "thread", also: []setting{set("MV2_ENABLE_AFFINITY", "0")}},
+		algorithmTable: mvapich2Algorithms(),
+		report:         []setting{set("MV2_SHOW_ENV_INFO", "1")},
+		stale:          regexp.MustCompile(`^MVP_\w+=`),
+		untried:        true,
 	}
 }

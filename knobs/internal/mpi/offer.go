@@ -32,10 +32,11 @@ type Knobs struct {
 	// interfaces are the first node's, in its kernel's order.
 	interfaces []inventory.Interface
 	// rdma says that some of them are RDMA ports, which a library prefers.
-	rdma    bool
-	fabrics rails.Fabrics
-	offer   space.Offer
-	failed  []space.LeftOut
+	rdma     bool
+	fabrics  rails.Fabrics
+	offer    space.Offer
+	failed   []space.LeftOut
+	measured ruleState
 }
 
 // Knobs returns the library's knobs for the nodes of an inventory.
@@ -105,7 +106,7 @@ func (k *Knobs) build() {
 		k.offerOneNode()
 	}
 	k.offerToggles()
-	for _, c := range []Collective{Allreduce, Broadcast, Gather, AllToAll} {
+	for _, c := range collectives {
 		k.offerAlgorithms(c)
 	}
 }
@@ -148,27 +149,4 @@ func (k *Knobs) offerToggles() {
 	default:
 		k.leaveOut(progressKnob, "Open MPI has a progress thread only for TCP between nodes")
 	}
-}
-
-func (k *Knobs) offerAlgorithms(c Collective) {
-	sizes, used := k.use.Collectives[c]
-	switch {
-	case k.use.Collectives != nil && !used:
-		k.leaveOut(c.knob(), "the workload has no %s", c)
-		return
-	case len(k.algorithms[c]) == 0:
-		k.leaveOut(c.knob(), "%s has no choice of algorithm for it", k.library)
-		return
-	}
-	knob := space.Knob{Name: c.knob(), About: "the algorithm for " + string(c), Values: []space.Value{space.Unset}, Relevance: 0.5}
-	// Between two ranks, the algorithms come to much the same messages.
-	if !used || k.use.Ranks <= 2 {
-		knob.Relevance = 0.1
-	}
-	for _, a := range k.algorithms[c] {
-		if !a.perRank || len(sizes) > 0 && slices.Min(sizes) >= 8*k.use.Ranks {
-			knob.Values = append(knob.Values, a.name)
-		}
-	}
-	k.add(knob)
 }

@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 )
 
@@ -14,37 +13,33 @@ func openMPITable(l *Library) table {
 		shared, stale = "sm", regexp.MustCompile(`^OMPI_MCA_(btl_openib_\w+=|btl=(\w+,)*openib\b|mtl=psm$)`)
 	}
 	t := table{
-		transports:  openMPITransports(l, shared),
-		sharedEager: mca("btl_" + shared + "_eager_limit"),
-		wait:        toggle{variable: mca("mpi_yield_when_idle"), off: "poll", on: "yield"},
-		progress:    toggle{variable: mca("btl_tcp_progress_thread"), off: "none", on: "thread"},
-		algorithms: map[Collective][]algorithm{
-			Allreduce: {{name: "recursive-doubling", spelt: "3"}, {name: "ring", spelt: "4", perRank: true}, {name: "rabenseifner", spelt: "6", perRank: true}, {name: "reduce-broadcast", spelt: "2"}},
-			Broadcast: {{name: "binomial", spelt: "6"}, {name: "pipeline", spelt: "3"}, {name: "scatter-allgather", spelt: "8"}},
-			Gather:    {{name: "linear", spelt: "1"}, {name: "binomial", spelt: "2"}, {name: "linear-sync", spelt: "3"}},
-			AllToAll:  {{name: "linear", spelt: "1"}, {name: "pairwise", spelt: "2"}, {name: "bruck", spelt: "3"}},
-		},
-		force: func(c Collective, spelt string, _ []int) []setting {
-			settings := []setting{set(mca("coll_tuned_use_dynamic_rules"), "1"), set(mca("coll_tuned_"+c.call()+"_algorithm"), spelt)}
-			// These would take the call before the component that reads the algorithm.
-			ahead := slices.DeleteFunc([]string{"hcoll", "ucc", "han"}, func(name string) bool {
-				return !l.has("coll:"+name) || name == "han" && l.major() < 5
-			})
-			if len(ahead) > 0 {
-				settings = append(settings, set(mca("coll"), "^"+commas(ahead)))
-			}
-			return settings
-		},
+		transports:     openMPITransports(l, shared),
+		sharedEager:    mca("btl_" + shared + "_eager_limit"),
+		wait:           toggle{variable: mca("mpi_yield_when_idle"), off: "poll", on: "yield"},
+		progress:       toggle{variable: mca("btl_tcp_progress_thread"), off: "none", on: "thread"},
+		algorithmTable: openMPIAlgorithms(l),
 		report: []setting{
 			set(mca("pml_base_verbose"), "10"), set(mca("mtl_base_verbose"), "10"), set(mca("btl_base_verbose"), "5"),
 			set(mca("opal_common_ofi_verbose"), "1"), ucxReport,
 		},
 		stale: stale,
 	}
-	if !l.has("coll:tuned") {
-		t.algorithms = nil
-	}
 	return t
+}
+
+// openMPITunedFirst switches off the components that would take a call before tuned, which reads the algorithms.
+// It leaves the site's own list of components alone.
+func openMPITunedFirst(l *Library) []setting {
+	var settings []setting
+	for _, name := range []string{"hcoll", "ucc"} {
+		if l.has("coll:" + name) {
+			settings = append(settings, set(mca("coll_"+name+"_enable"), "0"))
+		}
+	}
+	if l.has("coll:han") && l.major() >= 5 {
+		settings = append(settings, set(mca("coll_han_priority"), "0"))
+	}
+	return settings
 }
 
 func openMPITransports(l *Library, shared string) []transport {

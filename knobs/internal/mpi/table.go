@@ -3,7 +3,6 @@ package mpi
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -18,22 +17,6 @@ const (
 	progressKnob  space.Name = "progress"
 )
 
-// Collective names an operation whose algorithm can be chosen.
-type Collective string
-
-// The collectives.
-const (
-	Allreduce Collective = "allreduce"
-	Broadcast Collective = "broadcast"
-	Gather    Collective = "gather"
-	AllToAll  Collective = "alltoall"
-)
-
-func (c Collective) knob() space.Name { return space.Name("collective." + c) }
-
-// call is the operation's name in the libraries' variables.
-func (c Collective) call() string { return strings.Replace(string(c), "broadcast", "bcast", 1) }
-
 // table is all that autotune knows about one generation of one library.
 type table struct {
 	// transports come in the library's own order of preference.
@@ -41,10 +24,7 @@ type table struct {
 	// sharedEager is the eager limit between ranks of one node.
 	sharedEager    string
 	wait, progress toggle
-	algorithms     map[Collective][]algorithm
-	// force chooses an algorithm, and limited says that it does so only for the given sizes.
-	force   func(c Collective, spelt string, sizes []int) []setting
-	limited bool
+	algorithmTable
 	// report makes the library say what it chose.
 	report []setting
 	// stale matches a NAME=VALUE that this generation ignores.
@@ -103,13 +83,6 @@ type toggle struct {
 	also []setting
 	// absent says why the library has no such knob.
 	absent string
-}
-
-type algorithm struct {
-	name  space.Value
-	spelt string
-	// perRank says that it needs at least one number for each rank.
-	perRank bool
 }
 
 // setting is a variable, or with no value the removal of one.

@@ -24,7 +24,9 @@ func (k *Knobs) Variables(config space.Config, extra []study.Variable) []study.V
 }
 
 // speller gathers variables, each under the knob that it serves.
-type speller struct{ variables []study.Variable }
+type speller struct {
+	variables []study.Variable
+}
 
 func (s *speller) add(knob space.Name, reason string, devices []string, settings ...setting) {
 	for _, each := range settings {
@@ -74,9 +76,7 @@ func (k *Knobs) spell(config space.Config) ([]study.Variable, path, error) {
 	}
 	k.spellToggle(&s, config, waitKnob, k.wait, "How a rank waits for a message: ")
 	k.spellToggle(&s, config, progressKnob, k.progress, "Progress while the program computes: ")
-	for _, c := range []Collective{Allreduce, Broadcast, Gather, AllToAll} {
-		k.spellAlgorithm(&s, c, value(config, c.knob()))
-	}
+	k.spellAlgorithms(&s, config)
 	if p.forced {
 		for _, stale := range k.staleVariables() {
 			name, _, _ := strings.Cut(stale, "=")
@@ -97,22 +97,6 @@ func (k *Knobs) spellToggle(s *speller, config space.Config, name space.Name, t 
 	case chosen == t.off:
 		s.add(name, reason+string(chosen), nil, set(t.variable, "0"))
 	}
-}
-
-func (k *Knobs) spellAlgorithm(s *speller, c Collective, name space.Value) {
-	at := slices.IndexFunc(k.algorithms[c], func(a algorithm) bool { return a.name == name })
-	if at < 0 {
-		return
-	}
-	sizes := k.use.Collectives[c]
-	reason := fmt.Sprintf("The %s algorithm for %s, at every size, measured or not", name, c)
-	if k.limited && len(sizes) > 0 {
-		reason = fmt.Sprintf("The %s algorithm for %s, at the measured sizes only", name, c)
-	}
-	if c == Allreduce {
-		reason += ". Another reduction algorithm can change floating-point results"
-	}
-	s.add(c.knob(), reason, nil, k.force(c, k.algorithms[c][at].spelt, sizes)...)
 }
 
 var (

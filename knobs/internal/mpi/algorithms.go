@@ -1,0 +1,153 @@
+package mpi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"autotune/internal/space"
+)
+
+// Collective names an operation whose algorithm can be chosen.
+type Collective string
+
+// The collectives.
+const (
+	Allreduce Collective = "allreduce"
+	Broadcast Collective = "broadcast"
+	Gather    Collective = "gather"
+	AllToAll  Collective = "alltoall"
+)
+
+func (c Collective) knob() space.Name { return space.Name("collective." + c) }
+
+// call is the operation's name in the libraries' variables.
+func (c Collective) call() string { return strings.Replace(string(c), "broadcast", "bcast", 1) }
+
+var collectives = []Collective{Allreduce, Broadcast, Gather, AllToAll}
+
+// algorithmTable is how one library is told which algorithm to take.
+type algorithmTable struct {
+	algorithms map[Collective][]algorithm
+	// force chooses an algorithm, and limited says that it does so only for the given sizes.
+	force   func(c Collective, spelt string, sizes []int) []setting
+	limited bool
+}
+
+// ruleState holds what was measured about the algorithms.
+type ruleState struct{}
+
+type algorithm struct {
+	name  space.Value
+	spelt string
+	// perRank says that it needs at least one number for each rank.
+	perRank bool
+}
+
+func openMPIAlgorithms(l *Library) algorithmTable {
+	if !l.has("coll:tuned") {
+		return algorithmTable{}
+	}
+	return algorithmTable{
+		algorithms: map[Collective][]algorithm{
+			Allreduce: {{name: "recursive-doubling", spelt: "3"}, {name: "ring", spelt: "4", perRank: true}, {name: "rabenseifner", spelt: "6", perRank: true}, {name: "reduce-broadcast", spelt: "2"}},
+			Broadcast: {{name: "binomial", spelt: "6"}, {name: "pipeline", spelt: "3"}, {name: "scatter-allgather", spelt: "8"}},
+			Gather:    {{name: "linear", spelt: "1"}, {name: "binomial", spelt: "2"}, {name: "linear-sync", spelt: "3"}},
+			AllToAll:  {{name: "linear", spelt: "1"}, {name: "pairwise", spelt: "2"}, {name: "bruck", spelt: "3"}},
+		},
+		force: func(c Collective, spelt string, _ []int) []setting {
+			return append(openMPITunedFirst(l), set(mca("coll_tuned_use_dynamic_rules"), "1"), set(mca("coll_tuned_"+c.call()+"_algorithm"), spelt))
+		},
+	}
+}
+
+func intelAlgorithms() algorithmTable {
+	return algorithmTable{
+		algorithms: map[Collective][]algorithm{
+			Allreduce: {{name: "recursive-doubling", spelt: "1"}, {name: "rabenseifner", spelt: "2", perRank: true}, {name: "reduce-broadcast", spelt: "3"}, {name: "ring", spelt: "8", perRank: true}},
+			Broadcast: {{name: "binomial", spelt: "1"}, {name: "recursive-doubling", spelt: "2"}, {name: "ring", spelt: "3"}},
+			Gather:    {{name: "binomial", spelt: "1"}, {name: "topology-aware", spelt: "2"}, {name: "shumilin", spelt: "3"}},
+			AllToAll:  {{name: "bruck", spelt: "1"}, {name: "scattered", spelt: "2"}, {name: "pairwise", spelt: "3"}},
+		},
+		force: func(c Collective, spelt string, sizes []int) []setting {
+			if len(sizes) > 0 {
+				spelt = fmt.Sprintf("%s:%d-%d", spelt, slices.Min(sizes), slices.Max(sizes))
+			}
+			return []setting{set("I_MPI_ADJUST_"+strings.ToUpper(c.call()), spelt)}
+		},
+		limited: true,
+	}
+}
+
+func mpichAlgorithms(l *Library) algorithmTable {
+	return algorithmTable{
+		algorithms: map[Collective][]algorithm{
+			Allreduce: {{name: "recursive-doubling", spelt: "recursive_doubling"}, {name: "rabenseifner", spelt: "reduce_scatter_allgather", perRank: true}},
+			Broadcast: {{name: "binomial", spelt: "binomial"}, {name: "scatter-allgather", spelt: "scatter_ring_allgather"}},
+			AllToAll:  {{name: "bruck", spelt: "brucks"}, {name: "pairwise", spelt: "pairwise"}, {name: "scattered", spelt: "scattered"}},
+		},
+		force: func(c Collective, spelt string, _ []int) []setting {
+			return append(mpichOwnAlgorithms(l), set(cvar(strings.ToUpper(c.call())+"_INTRA_ALGORITHM"), spelt))
+		},
+	}
+}
+
+func mvapich2Algorithms() algorithmTable {
+	return algorithmTable{
+		algorithms: map[Collective][]algorithm{
+			Allreduce: {{name: "recursive-doubling", spelt: "1"}, {name: "rabenseifner", spelt: "2", perRank: true}},
+			AllToAll:  {{name: "bruck", spelt: "0"}, {name: "scattered", spelt: "2"}, {name: "pairwise", spelt: "3"}},
+		},
+		force: func(c Collective, spelt string, _ []int) []setting {
+			if c == Allreduce {
+				return []setting{set("MV2_INTER_ALLREDUCE_TUNING", spelt)}
+			}
+			return []setting{set("MV2_ALLTOALL_TUNING", spelt)}
+		},
+	}
+}
+
+func (k *Knobs) offerAlgorithms(c Collective) {
+	sizes, used := k.use.Collectives[c]
+	switch {
+	case k.use.Collectives != nil && !used:
+		k.leaveOut(c.knob(), "the workload has no %s", c)
+		return
+	case len(k.algorithms[c]) == 0:
+		k.leaveOut(c.knob(), "%s has no choice of algorithm for it", k.library)
+		return
+	}
+	knob := space.Knob{Name: c.knob(), About: "the algorithm for " + string(c), Values: []space.Value{space.Unset}, Relevance: 0.5}
+	// Between two ranks, the algorithms come to much the same messages.
+	if !used || k.use.Ranks <= 2 {
+		knob.Relevance = 0.1
+	}
+	for _, a := range k.algorithms[c] {
+		if !a.perRank || len(sizes) > 0 && slices.Min(sizes) >= 8*k.use.Ranks {
+			knob.Values = append(knob.Values, a.name)
+		}
+	}
+	k.add(knob)
+}
+
+func (k *Knobs) spellAlgorithms(s *speller, config space.Config) {
+	for _, c := range collectives {
+		k.spellAlgorithm(s, c, value(config, c.knob()))
+	}
+}
+
+func (k *Knobs) spellAlgorithm(s *speller, c Collective, name space.Value) {
+	at := slices.IndexFunc(k.algorithms[c], func(a algorithm) bool { return a.name == name })
+	if at < 0 {
+		return
+	}
+	sizes := k.use.Collectives[c]
+	reason := fmt.Sprintf("The %s algorithm for %s, at every size, measured or not", name, c)
+	if k.limited && len(sizes) > 0 {
+		reason = fmt.Sprintf("The %s algorithm for %s, at the measured sizes only", name, c)
+	}
+	if c == Allreduce {
+		reason += ". Another reduction algorithm can change floating-point results"
+	}
+	s.add(c.knob(), reason, nil, k.force(c, k.algorithms[c][at].spelt, sizes)...)
+}
