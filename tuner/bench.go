@@ -17,11 +17,10 @@ import (
 // subject is what a study measures: workloads, or the user's command.
 type subject interface {
 	Engine() string
-	Library(space.Config) study.Library
 	NodeOptions() knobs.NodeOptions
 	Offer() space.Offer
 	Notes() []string
-	Variables(config space.Config, extra []study.Variable) []study.Variable
+	Job(config space.Config, extra []study.Variable) study.Job
 	Run(ctx context.Context, config space.Config, extra []study.Variable, sampling workloads.Sampling) (study.Measurement, error)
 }
 

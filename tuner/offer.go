@@ -69,8 +69,8 @@ func (s *session) changesNodes() bool {
 	return slices.ContainsFunc(s.offer.Knobs, func(k space.Knob) bool { return k.Scope == space.Node })
 }
 
-func (s *session) searches(names ...space.Name) bool {
-	return slices.ContainsFunc(s.offer.Knobs, func(k space.Knob) bool { return len(k.Values) > 1 && slices.Contains(names, k.Name) })
+func (s *session) searches(roles ...space.Name) bool {
+	return slices.ContainsFunc(s.offer.Knobs.WithRole(roles...), func(k space.Knob) bool { return len(k.Values) > 1 })
 }
 
 // approve shows what would change on the nodes, and asks. In job scope it only warns of other users.

@@ -37,6 +37,9 @@ func prepare(r *study.Request) (inputs, error) {
 	if err := checkRequest(r); err != nil {
 		return inputs{}, err
 	}
+	if err := workloads.CheckRequest(*r); err != nil {
+		return inputs{}, err
+	}
 	return parseFiles(r)
 }
 

@@ -164,7 +164,7 @@ func (s *session) newStudy() *study.Study {
 
 func (s *session) site(finalist space.Config) study.Site {
 	return study.Site{Runner: s.cluster.Runner(), Lab: s.inLab(), Hosts: s.cluster.Hosts(), PPN: max(1, s.request.PPN),
-		Inventory: *s.inventory, MPI: s.subject.Library(finalist), Version: s.Version}
+		Inventory: *s.inventory, MPI: s.subject.Job(finalist, nil).MPI, Version: s.Version}
 }
 
 // continues refuses to add trials to a study whose earlier ones they could not be compared with.
@@ -180,7 +180,7 @@ func (s *session) continues(stored *study.Study) error {
 			differences = append(differences, fmt.Sprintf("%s: was %s, now %s", what, was, now))
 		}
 	}
-	was, now := stored.Site.MPI, s.subject.Library(s.offer.Knobs.Resolve(stored.Conclusion.Best))
+	was, now := stored.Site.MPI, s.subject.Job(s.offer.Knobs.Resolve(stored.Conclusion.Best), nil).MPI
 	differ("lab", fmt.Sprint(stored.Site.Lab), fmt.Sprint(s.inLab()))
 	differ("engine", stored.Engine, s.subject.Engine())
 	differ("MPI", fmt.Sprintf("%q", was.Name+" "+was.Version), fmt.Sprintf("%q", now.Name+" "+now.Version))

@@ -105,7 +105,8 @@ func (s *session) conclude(record *study.Study, conclusion study.Conclusion) {
 			needed[k.Name] = value
 		}
 	}
-	record.Variables, record.NodeSettings = s.subject.Variables(finalist, s.file.Variables(needed)), nil
+	job := s.subject.Job(finalist, s.file.Variables(needed))
+	record.Variables, record.Files, record.NodeSettings = job.Variables, job.Files, nil
 	if s.changesNodes() {
 		record.NodeSettings = s.node.Settings(finalist)
 	}

@@ -3,21 +3,18 @@ package workloads
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/knobs"
-	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
 )
 
 // Bench measures workloads on one set of nodes, one run at a time.
 type Bench struct {
-	options    Options
-	engineName string
+	options Options
+	kind    engineKind
 	// engine runs the message phases, and is nil if there are none.
 	engine   step.Engine
 	messages []step.Phase
@@ -30,14 +27,29 @@ type Bench struct {
 }
 
 // Engine names the engine that runs the message phases: "mpi", "verbs" or "tcp".
-func (b *Bench) Engine() string { return b.engineName }
+func (b *Bench) Engine() string { return b.kind.name }
 
-// Library identifies the MPI library that a configuration runs with, and is zero under any other engine.
-func (b *Bench) Library(config space.Config) study.Library {
-	if engine, ok := b.engine.(*mpi.Engine); ok {
-		return engine.Library(config)
+// Job says what a resolved configuration means for a job. extra holds the variables of the user's knob file.
+func (b *Bench) Job(config space.Config, extra []study.Variable) study.Job {
+	if b.engine == nil {
+		return study.Job{Variables: extra}
 	}
-	return study.Library{}
+	return b.engine.Job(config, extra)
+}
+
+// Library returns the MPI library of Job.
+func (b *Bench) Library(config space.Config) study.Library { return b.Job(config, nil).MPI }
+
+// Variables returns the variables of Job.
+func (b *Bench) Variables(config space.Config, extra []study.Variable) []study.Variable {
+	return b.Job(config, extra).Variables
+}
+
+func (b *Bench) traits() step.Traits {
+	if b.engine == nil {
+		return step.Traits{}
+	}
+	return b.engine.Traits()
 }
 
 // Offer returns the job knobs.
@@ -50,21 +62,12 @@ func (b *Bench) Offer() space.Offer {
 	// An overlap is reported for each way of waiting and making progress, so each must be tried alone.
 	if slices.ContainsFunc(b.messages, func(p step.Phase) bool { return p.Pattern == step.Overlap }) {
 		var alone []space.Config
-		for _, knob := range slices.Concat(named(offer.Knobs, "wait"), named(offer.Knobs, "progress")) {
+		for _, knob := range offer.Knobs.WithRole(space.Wait, space.Progress) {
 			alone = append(alone, eachAlone(offer.Knobs, knob)...)
 		}
 		offer.Early = append(alone, offer.Early...)
 	}
 	return offer
-}
-
-// isNamed allows for several MPI libraries, each of which has its own knobs, such as "mpich.wait".
-func isNamed(full, name space.Name) bool {
-	return strings.HasSuffix("."+string(full), "."+string(name))
-}
-
-func named(knobs space.Space, name space.Name) space.Space {
-	return slices.DeleteFunc(slices.Clone(knobs), func(k space.Knob) bool { return !isNamed(k.Name, name) })
 }
 
 // eachAlone returns a configuration for each value of a knob, with no other change than it takes to make the knob active.
@@ -84,39 +87,12 @@ func eachAlone(knobs space.Space, knob space.Knob) (configs []space.Config) {
 	return configs
 }
 
-// Variables spells a resolved configuration for a job's environment, together with extra and whatever carries both to remote ranks.
-func (b *Bench) Variables(config space.Config, extra []study.Variable) []study.Variable {
-	if b.engine == nil {
-		return extra
-	}
-	return b.engine.Variables(config, extra)
-}
-
 // Notes returns the sentences that a result from this bench must carry.
 func (b *Bench) Notes() []string {
-	notes := slices.Clone(b.notes)
-	if engine, ok := b.engine.(interface{ Notes() []string }); ok {
-		notes = append(notes, engine.Notes()...)
+	if b.engine == nil {
+		return slices.Clone(b.notes)
 	}
-	if b.engineName == mpi.Name { // the verbs engine says so itself
-		notes = append(notes, step.IPoIBNotes(b.options.Inventory)...)
-	}
-	return notes
-}
-
-// rails returns the networks that a configuration asks for, and none where it leaves that to a library.
-func (b *Bench) rails(config space.Config) []inventory.Network {
-	fabrics, err := knobs.NewFabrics(b.options.Inventory)
-	if err != nil {
-		return nil
-	}
-	asked := space.Config{space.Fabric: config[space.Fabric]}
-	for name, value := range config {
-		if isNamed(name, space.Rails) {
-			asked[space.Rails] = value
-		}
-	}
-	return fabrics.Rails(asked)
+	return slices.Concat(b.notes, b.engine.Notes())
 }
 
 // Close frees the engine.

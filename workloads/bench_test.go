@@ -266,12 +266,12 @@ func TestAutoSaysWhatToInstallOnRDMANodes(t *testing.T) {
 func TestEachWayOfWaitingIsTriedAlone(t *testing.T) {
 	knobs := space.Space{
 		{Name: "mpi", Values: []space.Value{"openmpi", "mpich"}, Default: "openmpi"},
-		{Name: "openmpi.wait", Values: []space.Value{"poll", "yield"}, Default: "poll", When: []space.Condition{{Knob: "mpi", Values: []space.Value{"openmpi"}}}},
-		{Name: "mpich.wait", Values: []space.Value{"poll", "block"}, Default: "poll", When: []space.Condition{{Knob: "mpi", Values: []space.Value{"mpich"}}}},
+		{Name: "openmpi.wait", Role: space.Wait, Values: []space.Value{"poll", "yield"}, Default: "poll", When: []space.Condition{{Knob: "mpi", Values: []space.Value{"openmpi"}}}},
+		{Name: "mpich.wait", Role: space.Wait, Values: []space.Value{"poll", "block"}, Default: "poll", When: []space.Condition{{Knob: "mpi", Values: []space.Value{"mpich"}}}},
 		{Name: "await", Values: []space.Value{"0", "1"}, Default: "0"},
 	}
 	var got []space.Config
-	for _, knob := range named(knobs, "wait") {
+	for _, knob := range knobs.WithRole("wait") {
 		got = append(got, eachAlone(knobs, knob)...)
 	}
 	if want := "[openmpi.wait=yield mpi=mpich mpich.wait=poll mpi=mpich mpich.wait=block]"; fmt.Sprint(got) != want {

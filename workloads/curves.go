@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"autotune/internal/input"
+	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/workloads/internal/step"
@@ -21,7 +22,7 @@ const curveWindow = 20 * time.Millisecond
 func inFlight(size int) int { return min(64, (8<<20)/size) }
 
 func (b *Bench) curveSizes() []int {
-	if b.engineName == verbsEngine { // each figure takes a start of perftest
+	if b.traits().LaunchPerSize {
 		return []int{8, 8 << 10, 1 << 20}
 	}
 	return []int{8, 128, 2 << 10, 8 << 10, 32 << 10, 128 << 10, 1 << 20}
@@ -57,9 +58,9 @@ func (b *Bench) curves(ctx context.Context) (curves []study.Curve, notes []strin
 	}
 	for _, config := range b.curveConfigs() {
 		run.Config = config
-		rails := b.rails(config)
-		measure := b.runMessages
+		rails, measure := b.Job(config, nil).Rails, b.runMessages
 		if b.engine == nil {
+			rails = []inventory.Network{b.storage}
 			measure = func(ctx context.Context, run step.Run) (step.Result, error) { return b.tcp.RunOn(ctx, rails, run) }
 		}
 		curve := study.Curve{Fabric: string(config[space.Fabric]), Rails: len(rails)}
@@ -87,9 +88,9 @@ func (b *Bench) curves(ctx context.Context) (curves []study.Curve, notes []strin
 	return curves, notes, nil
 }
 
-// perftest runs one stream, and on a single node each rank counts as a node.
+// On a single node each rank counts as a node.
 func (b *Bench) streamsPerNode() int {
-	if b.engineName == verbsEngine || len(b.options.Inventory.Nodes) == 1 {
+	if b.traits().OneStream || len(b.options.Inventory.Nodes) == 1 {
 		return 1
 	}
 	return b.options.Request.PPN
@@ -102,13 +103,13 @@ func (b *Bench) curveConfigs() []space.Config {
 	}
 	knobs := b.engine.Offer().Knobs
 	fabric, _ := knobs.Find(space.Fabric)
-	rails := append(named(knobs, space.Rails), space.Knob{Values: []space.Value{"1"}})[0]
+	rails := append(knobs.WithRole(space.Rails), space.Knob{Values: []space.Value{"1"}})[0]
 	var configs []space.Config
 	for _, value := range fabric.Values {
 		widest := 0
 		for _, count := range rails.Values {
 			config := knobs.Resolve(space.Config{space.Fabric: value, rails.Name: count})
-			if width := len(b.rails(config)); width > widest {
+			if width := len(b.Job(config, nil).Rails); width > widest {
 				configs, widest = append(configs, config), width
 			}
 		}

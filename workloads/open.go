@@ -12,17 +12,9 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
-	"autotune/workloads/internal/mpi"
-	"autotune/workloads/internal/profile"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
-	"autotune/workloads/internal/verbs"
 )
-
-const verbsEngine = "verbs"
-
-// maxPPN is far above any node's number of cores.
-const maxPPN = 1024
 
 // Options says what to measure, and where.
 type Options struct {
@@ -35,27 +27,20 @@ type Options struct {
 	Notify func(string)
 }
 
-// Register makes an agent take part in measurements.
-func Register(agent *runners.Agent) {
-	tcp.Register(agent)
-	verbs.Register(agent)
-	profile.Register(agent)
-}
-
 // Open chooses an engine, and makes it ready to run the workloads.
 func Open(ctx context.Context, options Options) (*Bench, error) {
 	if options.Notify == nil {
 		options.Notify = func(string) {}
 	}
-	if ppn := options.Request.PPN; ppn < 0 || ppn > maxPPN {
-		return nil, usage.Errorf("--ppn %d is outside the limits of 1 to %d; give the ranks that your job runs on each node", ppn, maxPPN)
+	if err := CheckRequest(options.Request); err != nil {
+		return nil, err
 	}
 	options.Request.PPN = max(1, options.Request.PPN)
 	choices, err := engineChoices(options.Request)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bench{options: options, engineName: tcp.Name}
+	b := &Bench{options: options, kind: tcpEngine}
 	b.tcp = tcp.Runner{Cluster: options.Cluster, Inventory: options.Inventory, PPN: options.Request.PPN}
 	if err := b.sortPhases(); err != nil {
 		return nil, err
@@ -70,13 +55,13 @@ func Open(ctx context.Context, options Options) (*Bench, error) {
 		b.engine, err = choice.open(ctx, b)
 		switch {
 		case err == nil:
-			b.engineName = choice.name
+			b.kind = choice
 			b.announce(passedOver)
 			return b, nil
 		case i == len(choices)-1 || ctx.Err() != nil || errors.Is(err, runners.ErrNodeLost):
 			return nil, err
 		}
-		if choice.name == verbsEngine && !slices.ContainsFunc(options.Inventory.Networks, isRDMA) {
+		if choice.needsRDMA && !slices.ContainsFunc(options.Inventory.Networks, isRDMA) {
 			err = errors.New("the nodes share no RDMA network") // nothing is wrong, so it needs no remedy
 		}
 		passedOver = append(passedOver, fmt.Sprintf("Not %s: %s.", choice.name, strings.TrimSuffix(err.Error(), ".")))
@@ -85,43 +70,14 @@ func Open(ctx context.Context, options Options) (*Bench, error) {
 }
 
 func (b *Bench) announce(passedOver []string) {
-	text := strings.Join(append([]string{"Engine: " + b.engineName + "."}, passedOver...), " ")
+	text := strings.Join(append([]string{"Engine: " + b.kind.name + "."}, passedOver...), " ")
 	b.options.Notify(text)
-	if b.engineName == tcp.Name && slices.ContainsFunc(b.options.Inventory.Networks, isRDMA) {
+	if !b.kind.measuresRDMA && slices.ContainsFunc(b.options.Inventory.Networks, isRDMA) {
 		b.notes = append(b.notes, "The nodes have RDMA, but only TCP was measured. "+text)
 	}
 }
 
 func isRDMA(network inventory.Network) bool { return network.Kind == inventory.RDMA }
-
-type engineChoice struct {
-	name string
-	open func(context.Context, *Bench) (step.Engine, error)
-}
-
-// engineChoices lists the engines to try, best first.
-func engineChoices(request study.Request) ([]engineChoice, error) {
-	all := []engineChoice{
-		{mpi.Name, openMPI},
-		{verbsEngine, func(ctx context.Context, b *Bench) (step.Engine, error) {
-			return verbs.Open(ctx, b.options.Cluster, b.options.Inventory, verbs.Options{PPN: b.options.Request.PPN})
-		}},
-		{tcp.Name, func(_ context.Context, b *Bench) (step.Engine, error) { return tcp.Open(b.tcp) }},
-	}
-	asked, names := strings.ToLower(request.Engine), []string{"auto"}
-	if asked == "" || asked == "auto" {
-		if len(request.Launchers) > 0 || request.Compiler+request.Library != "" { // no other engine would answer the question
-			return all[:1], nil
-		}
-		return all, nil
-	}
-	for i, choice := range all {
-		if names = append(names, choice.name); choice.name == asked {
-			return all[i : i+1], nil
-		}
-	}
-	return nil, usage.Errorf("unknown --engine %q; %s", request.Engine, usage.Suggest(asked, names))
-}
 
 // sortPhases splits the workloads' phases by kind, and finds the network for io.
 func (b *Bench) sortPhases() error {

@@ -15,7 +15,6 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
 )
 
@@ -25,9 +24,8 @@ const (
 	phaseWindow = 30 * time.Millisecond
 )
 
-// A sustained run is this many times as long as a normal one. An MPI launch takes long anyway, and
-// a library's stalls can be tenths of a second apart, so its messages get more.
-const sustainedEffort, sustainedMPIEffort = 2, 5
+// A sustained run is this many times as long as a normal one. Messages get more where stalls are rare.
+const sustainedEffort, rareStallEffort = 2, 5
 
 // Sampling says how to make one run. Its zero value is a normal run.
 type Sampling struct {
@@ -46,8 +44,8 @@ func (b *Bench) windows(s Sampling) (messages, io time.Duration) {
 	messageEffort, ioEffort := cmp.Or(s.Effort, 1), cmp.Or(s.Effort, 1)
 	if s.Sustained {
 		messageEffort, ioEffort = sustainedEffort, sustainedEffort
-		if b.engineName == mpi.Name {
-			messageEffort = sustainedMPIEffort
+		if b.traits().RareStalls {
+			messageEffort = rareStallEffort
 		}
 	}
 	return time.Duration(messageEffort * share * float64(len(b.messages))), time.Duration(ioEffort * share * float64(len(b.io)))
@@ -118,13 +116,13 @@ func (b *Bench) runMessages(ctx context.Context, run step.Run) (step.Result, err
 		return result, err
 	}
 	if !result.Cut && len(result.Phases) != len(run.Phases) {
-		return result, study.Faultf(study.Failed, "the %s engine timed %d of %d phases", b.engineName, len(result.Phases), len(run.Phases))
+		return result, study.Faultf(study.Failed, "the %s engine timed %d of %d phases", b.kind.name, len(result.Phases), len(run.Phases))
 	}
 	for i, timed := range result.Phases {
 		// An exchange can be hidden entirely.
 		hidden := timed.Seconds == 0 && run.Phases[i].Pattern == step.Overlap
 		if possible := timed.Seconds > 0 && !math.IsInf(timed.Seconds, 0); !possible && !hidden {
-			return result, study.Faultf(study.Void, "the %s engine gave phase %q a time of %g s", b.engineName, timed.Name, timed.Seconds)
+			return result, study.Faultf(study.Void, "the %s engine gave phase %q a time of %g s", b.kind.name, timed.Name, timed.Seconds)
 		}
 	}
 	return result, nil

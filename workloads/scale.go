@@ -15,7 +15,7 @@ const scaleRuns = 3
 func (b *Bench) Subset(ctx context.Context, from, to int) (*Bench, error) {
 	options := b.options
 	options.Cluster, options.Inventory = options.Cluster.Subset(from, to), options.Inventory.Subset(from, to)
-	options.Request.Engine, options.Notify = b.engineName, nil
+	options.Request.Engine, options.Notify = b.kind.name, nil
 	return Open(ctx, options)
 }
 

@@ -36,7 +36,7 @@ func addCompletions(a *app, root *cobra.Command) {
 		"skip":     inList(a.knobNames),
 		"set":      a.completeSetting,
 		"runner":   oneOf(target.Runners...),
-		"engine":   oneOf("auto", "tcp", "verbs", "mpi"),
+		"engine":   oneOf(workloads.Engines()...),
 		"scope":    oneOf("job", "node", "all"),
 		"dir":      folders,
 		"sysfs":    folders,

@@ -26,7 +26,7 @@ func addSpaceFlags(command *cobra.Command, request *study.Request, defaultScope 
 	addFlags(command, "What to measure", func(flags *pflag.FlagSet) {
 		flags.StringSliceVarP(&request.Workloads, "workload", "w", nil, "`NAME|FILE,...` to tune for: "+strings.Join(workloads.Builtins(), ", "))
 		flags.IntVar(&request.PPN, "ppn", 0, "`N` ranks on each node (default: the allocation's or host file's, else 1)")
-		flags.StringVar(&request.Engine, "engine", "auto", "`ENGINE` that runs a workload: auto, mpi, verbs or tcp")
+		flags.StringVar(&request.Engine, "engine", "auto", "`ENGINE` that runs a workload: "+strings.Join(workloads.Engines(), ", "))
 		flags.StringArrayVar(&request.Launchers, "mpirun", nil, "MPI launcher `COMMAND`, with any options; repeat it to compare libraries")
 		addLibraryFlags(flags, request)
 	})
@@ -59,6 +59,8 @@ func addCommandFlags(command *cobra.Command, own *study.Command) {
 	addFlags(command, commandHeading, func(flags *pflag.FlagSet) {
 		flags.StringVar(&own.Metric, "metric", "", "judge a run by the first group of this `REGEX`'s last match, not by wall time")
 		flags.BoolVar(&own.Maximize, "maximize", false, "a higher --metric is better")
+		flags.DurationVar(&own.Window, "window", 0, "measure about this much `TIME` of the program's steady state, then stop it")
+		flags.BoolVar(&own.Direct, "direct", false, "search on the command itself, not on a workload recorded from it")
 		flags.StringVar(&own.Before, "before", "", "shell `COMMAND` that resets the case before each run")
 		flags.StringVar(&own.Validate, "validate", "", "shell `COMMAND` that fails if a run's answer is wrong")
 		flags.DurationVar(&own.Timeout, "timeout", 0, "`TIME` after which a run counts as hung (default: 5 times the baseline's, plus 10s)")

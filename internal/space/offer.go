@@ -20,9 +20,3 @@ func (o *Offer) Add(other Offer) {
 	o.LeftOut = append(o.LeftOut, other.LeftOut...)
 	o.Early = append(o.Early, other.Early...)
 }
-
-// The knobs that every engine shares.
-const (
-	Fabric Name = "fabric"
-	Rails  Name = "rails"
-)

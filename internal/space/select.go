@@ -1,6 +1,7 @@
 package space
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"path"
@@ -24,10 +25,7 @@ type Selection struct {
 
 // Select narrows an offer. A knob that is not selected stays at its default, and one that is set is held.
 func (o Offer) Select(s Selection) (Offer, error) {
-	if err := o.checkGlobs("--only", s.Only); err != nil {
-		return Offer{}, err
-	}
-	if err := o.checkGlobs("--skip", s.Skip); err != nil {
+	if err := o.CheckGlobs(s); err != nil {
 		return Offer{}, err
 	}
 	held, err := o.parseSet(s.Set)
@@ -73,14 +71,21 @@ func (o Offer) Select(s Selection) (Offer, error) {
 
 // settle drops the conditions that always hold, or names the knob of one that never can.
 func (o Offer) settle(when []Condition, fixed Space) (open []Condition, unmet Name) {
+	require := func(conditions ...Condition) {
+		for _, c := range conditions {
+			if !slices.ContainsFunc(open, func(had Condition) bool { return had.Knob == c.Knob && slices.Equal(had.Values, c.Values) }) {
+				open = append(open, c)
+			}
+		}
+	}
 	for _, c := range when {
 		parent, selected := o.Knobs.Find(c.Knob)
 		stayed, isFixed := fixed.Find(c.Knob)
 		switch {
 		case selected && slices.ContainsFunc(parent.Values, func(v Value) bool { return slices.Contains(c.Values, v) }):
-			open = append(open, c)
+			require(c)
 		case isFixed && slices.Contains(c.Values, stayed.Default):
-			open = append(open, stayed.When...) // it has the value only while it is active itself
+			require(stayed.When...) // it has the value only while it is active itself
 		default:
 			return nil, c.Knob
 		}
@@ -93,6 +98,16 @@ func matchesAny(globs []string, name Name) bool {
 		matched, _ := path.Match(strings.ToLower(glob), strings.ToLower(string(name)))
 		return matched
 	})
+}
+
+// Takes reports whether --only and --skip let a knob through.
+func (s Selection) Takes(name Name) bool {
+	return (len(s.Only) == 0 || matchesAny(s.Only, name)) && !matchesAny(s.Skip, name)
+}
+
+// CheckGlobs refuses a pattern of --only or --skip that is malformed, or matches no knob.
+func (o Offer) CheckGlobs(s Selection) error {
+	return cmp.Or(o.checkGlobs("--only", s.Only), o.checkGlobs("--skip", s.Skip))
 }
 
 func (o Offer) checkGlobs(flag string, globs []string) error {

@@ -34,7 +34,9 @@ type Condition struct {
 
 // Knob is one thing that can be tuned.
 type Knob struct {
-	Name  Name   `json:"name"`
+	Name Name `json:"name"`
+	// Role is the name without its library's prefix, where several libraries are compared.
+	Role  Name   `json:"role,omitempty"`
 	Scope Scope  `json:"scope"`
 	About string `json:"about,omitempty"`
 	// Values includes Default. If Ordered they ascend, but for Unset, which is first and has no rank.
@@ -48,6 +50,8 @@ type Knob struct {
 	When []Condition `json:"when,omitempty"`
 	// Relevance is the prior chance that the knob matters, up to 1. Zero means unknown.
 	Relevance float64 `json:"relevance,omitempty"`
+	// NeedsProgram says that only the real program can judge the knob, and no workload recorded from it.
+	NeedsProgram bool `json:"needs_program,omitempty"`
 	// Held says that --set fixed the knob, at its only value, for every run.
 	Held bool `json:"held,omitempty"`
 }

@@ -48,6 +48,10 @@ type Command struct {
 	Before   string        `json:"before,omitempty"`
 	Validate string        `json:"validate,omitempty"`
 	Timeout  time.Duration `json:"timeout,omitempty"`
+	// Window, unless zero, is about how much of the program's steady state a run measures before it is stopped.
+	Window time.Duration `json:"window,omitempty"`
+	// Direct searches on the command itself, not on a workload recorded from it.
+	Direct bool `json:"direct,omitempty"`
 }
 
 // Nodes says which nodes to use and how to reach them.

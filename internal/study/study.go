@@ -17,6 +17,8 @@ const (
 	Communication Objective = "communication"
 	WallTime      Objective = "wall-time"
 	Metric        Objective = "metric"
+	// Window is the time of one stretch of a command's steady state.
+	Window Objective = "window"
 )
 
 // Study is everything known about one tuning job.
@@ -31,8 +33,9 @@ type Study struct {
 	Offer  space.Offer `json:"offer"`
 
 	Conclusion Conclusion `json:"conclusion"`
-	// Variables and NodeSettings spell the finalist. They are exported only if the verdict is Improved.
+	// Variables, Files and NodeSettings express the finalist. They are exported only if the verdict is Improved.
 	Variables    []Variable    `json:"variables,omitempty"`
+	Files        []JobFile     `json:"files,omitempty"`
 	NodeSettings []NodeSetting `json:"node_settings,omitempty"`
 
 	Findings []inventory.Finding `json:"findings,omitempty"`
@@ -64,21 +67,6 @@ type Library struct {
 	Name     string   `json:"name"`
 	Version  string   `json:"version"`
 	Launcher []string `json:"launcher,omitempty"`
-}
-
-// Variable is one line of a job's environment.
-type Variable struct {
-	Name  string `json:"name"`
-	Value string `json:"value"`
-	// Remove says that the variable must not be set at all.
-	Remove bool `json:"remove,omitempty"`
-	// Knob is the one that the line serves. It is empty for plumbing, such as forwarding to remote ranks.
-	Knob   space.Name `json:"knob,omitempty"`
-	Reason string     `json:"reason,omitempty"`
-	// Inferred says that the variable's reader never ran: the value follows from another engine's result.
-	Inferred bool `json:"inferred,omitempty"`
-	// Devices lists the interfaces ("ib0") and adapter ports ("mlx5_0:1") that the value relies on.
-	Devices []string `json:"devices,omitempty"`
 }
 
 // Curve is latency and bandwidth against message size, on one fabric and rail count.

@@ -13,9 +13,6 @@ import (
 	"autotune/internal/study"
 )
 
-// modeKnobs decide how a library waits for messages and moves them along.
-var modeKnobs = []space.Name{"wait", "progress"}
-
 // Overlap gives the degree of overlap, and its price in latency, for each wait and progress mode.
 // A search changes many knobs at once, so each row takes only the trials that are otherwise nearest to the baseline.
 func (d Digest) Overlap() doc.Section {
@@ -30,8 +27,8 @@ func (d Digest) Overlap() doc.Section {
 		Table: doc.NewTable(doc.Words("mode"), doc.Figures("overlap"), doc.Figures("latency"), doc.Figures("runs"), doc.Words("also changed")),
 		Text:  []string{"Overlap is 1 when computing hides all communication, 0 when it hides none, and negative when trying makes it worse. Latency is half a round trip of a small message."},
 	}
-	for _, name := range modeKnobs {
-		knob, _ := d.Offer.Knobs.Find(name)
+	for _, knob := range d.Offer.Knobs.WithRole(space.Wait, space.Progress) {
+		name := knob.Name
 		for _, value := range knob.Values {
 			with := slices.DeleteFunc(slices.Clone(trials), func(t study.Trial) bool { return d.Offer.Knobs.Resolve(t.Config)[name] != value })
 			section.Table.Add(overlapRow(fmt.Sprintf("%s=%s", name, value), name, with)...)

@@ -55,13 +55,16 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	return e, err
 }
 
-// Library identifies the command's MPI library, and is zero if it has none.
-func (e *Engine) Library(space.Config) study.Library {
-	if e.library == nil {
-		return study.Library{}
+// Job says what a resolved configuration, with the variables of a knob file, means for the command.
+func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
+	if e.knobs == nil { // without MPI, its messages may take any network
+		return study.Job{Rails: e.inventory.Networks, Variables: extra}
 	}
-	return e.library.Identity()
+	return study.Job{MPI: e.library.Identity(), Rails: e.knobs.Rails(config), Variables: e.knobs.Variables(config, extra)}
 }
+
+// Library identifies the command's MPI library, and is zero if it has none.
+func (e *Engine) Library(config space.Config) study.Library { return e.Job(config, nil).MPI }
 
 // Offer returns the knobs of the command's MPI library.
 func (e *Engine) Offer() space.Offer {
@@ -72,20 +75,14 @@ func (e *Engine) Offer() space.Offer {
 	return e.knobs.Offer()
 }
 
-// NodeOptions says which networks the command's messages travel on. Without MPI, that may be any.
+// NodeOptions says which networks the command's messages travel on.
 func (e *Engine) NodeOptions() knobs.NodeOptions {
-	if e.knobs == nil {
-		return knobs.NodeOptions{Messages: func(space.Config) []inventory.Network { return e.inventory.Networks }}
-	}
-	return knobs.NodeOptions{Job: e.knobs.Offer().Knobs, Messages: e.knobs.Rails}
+	return knobs.NodeOptions{Job: e.Offer().Knobs, Messages: func(config space.Config) []inventory.Network { return e.Job(config, nil).Rails }}
 }
 
-// Variables spells a resolved configuration, and extra, for a job's environment.
+// Variables returns the variables of Job.
 func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
-	if e.knobs == nil {
-		return extra
-	}
-	return e.knobs.Variables(config, extra)
+	return e.Job(config, extra).Variables
 }
 
 // Notes returns what the user should know about their library, environment and command line.

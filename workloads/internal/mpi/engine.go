@@ -77,11 +77,8 @@ func Prepare(ctx context.Context, o Options) error {
 // Offer returns the job knobs.
 func (e *Engine) Offer() space.Offer { return e.offer }
 
-// Library returns the library that a configuration runs with.
-func (e *Engine) Library(config space.Config) study.Library {
-	l, _ := e.choose(config)
-	return l.Identity()
-}
+// Traits says that a library's stalls can be far apart.
+func (e *Engine) Traits() step.Traits { return step.Traits{RareStalls: true} }
 
 // Notes returns sentences that the result must carry.
 func (e *Engine) Notes() []string {
@@ -93,11 +90,11 @@ func (e *Engine) Notes() []string {
 			}
 		}
 	}
-	return notes
+	return append(notes, step.IPoIBNotes(e.libraries[0].inv)...)
 }
 
-// Variables spells a resolved configuration, followed by extra and by whatever carries both to remote ranks.
-func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
+// Job has the configuration's library, rails and variables.
+func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
 	l, own := e.choose(config)
 	variables := l.knobs.Variables(own, extra)
 	for i, v := range variables {
@@ -105,13 +102,13 @@ func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.
 			variables[i].Knob = e.qualify(slices.Index(e.libraries, l), v.Knob)
 		}
 	}
-	if l == e.libraries[0] {
-		return variables
+	if l != e.libraries[0] {
+		variables = slices.Insert(variables, 0, study.Variable{
+			Name: "AUTOTUNE_MPIRUN", Value: strings.Join(l.Identity().Launcher, " "), Knob: space.Library,
+			Reason: fmt.Sprintf("These settings are for %s. Build the program with that library, and start it with this launcher", l.MPI),
+		})
 	}
-	return slices.Insert(variables, 0, study.Variable{
-		Name: "AUTOTUNE_MPIRUN", Value: strings.Join(l.Identity().Launcher, " "), Knob: libraryKnob,
-		Reason: fmt.Sprintf("These settings are for %s. Build the program with that library, and start it with this launcher", l.MPI),
-	})
+	return study.Job{MPI: l.Identity(), Rails: l.knobs.Rails(own), Variables: variables}
 }
 
 // Run measures the phases in one launch.

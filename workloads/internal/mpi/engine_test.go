@@ -200,9 +200,9 @@ func TestSeveralLaunchersMakeTheLibraryAKnob(t *testing.T) {
 	mustRun(t, e, request(e, phases, nil), "MVAPICH")
 	r := request(e, phases, space.Config{"mpi": "mpich", "fabric": "hs0", "mpich.eager_limit": "4096", "mvapich.rails": "2"})
 	mustRun(t, e, r, "MPICH", "reported ucx tcp/hs0;")
-	variables := e.Variables(r.Config, nil)
+	variables := e.Job(r.Config, nil).Variables
 	last := variables[len(variables)-1]
-	if !strings.HasSuffix(variables[0].Value, "mpirun.mpich") || last.Knob != "mpich.eager_limit" || e.Library(r.Config).Name != "mpich" {
+	if !strings.HasSuffix(variables[0].Value, "mpirun.mpich") || last.Knob != "mpich.eager_limit" || e.Job(r.Config, nil).MPI.Name != "mpich" {
 		t.Errorf("%+v", variables)
 	}
 	if first := e.Offer().Early[:2]; first[0]["mpi"] == first[1]["mpi"] {

@@ -14,8 +14,6 @@ import (
 // This file makes the library itself a knob. The libraries share fabric, on which node knobs
 // depend. Their other knobs differ in values and conditions, so each has its own: "mpich.rails".
 
-const libraryKnob space.Name = "mpi"
-
 func detect(ctx context.Context, o Options) ([]*knobs.MPI, error) {
 	launchers := o.Launchers
 	if len(launchers) == 0 {
@@ -82,11 +80,11 @@ func (e *Engine) offerLibraries() {
 			if knob.Name == space.Fabric {
 				continue
 			}
-			when := []space.Condition{{Knob: libraryKnob, Values: e.labels[at : at+1]}}
+			when := []space.Condition{{Knob: space.Library, Values: e.labels[at : at+1]}}
 			for _, c := range knob.When {
 				when = append(when, space.Condition{Knob: e.qualify(at, c.Knob), Values: c.Values})
 			}
-			knob.Name, knob.When = e.qualify(at, knob.Name), when
+			knob.Role, knob.Name, knob.When = knob.Name, e.qualify(at, knob.Name), when
 			e.offer.Knobs = append(e.offer.Knobs, knob)
 		}
 		for _, left := range own.LeftOut {
@@ -108,7 +106,7 @@ func (e *Engine) early(at int, own []space.Config) []space.Config {
 	}
 	configs := make([]space.Config, len(own))
 	for i, config := range own {
-		configs[i] = space.Config{libraryKnob: e.labels[at]}
+		configs[i] = space.Config{space.Library: e.labels[at]}
 		for name, value := range config {
 			configs[i][e.qualify(at, name)] = value
 		}
@@ -117,12 +115,11 @@ func (e *Engine) early(at int, own []space.Config) []space.Config {
 }
 
 // choose returns a configuration's library, and the configuration under that library's own names.
-// A plain name also counts, since curves ask for rails whatever the library.
 func (e *Engine) choose(config space.Config) (*library, space.Config) {
 	if e.labels == nil {
 		return e.libraries[0], config
 	}
-	at := max(0, slices.Index(e.labels, config[libraryKnob]))
+	at := max(0, slices.Index(e.labels, config[space.Library]))
 	own := space.Config{}
 	for name, value := range config {
 		own[space.Name(strings.TrimPrefix(string(name), string(e.labels[at])+"."))] = value

@@ -12,13 +12,25 @@ import (
 type Engine interface {
 	// Offer returns the job knobs that this engine obeys.
 	Offer() space.Offer
-	// Variables spells a resolved configuration for a job's environment, together with extra
-	// and whatever carries both to remote ranks.
-	Variables(config space.Config, extra []study.Variable) []study.Variable
+	// Job says what a resolved configuration means for a job. extra holds the variables of the user's knob file.
+	Job(config space.Config, extra []study.Variable) study.Job
 	// Run returns a *study.Fault for a run that failed, hung or was void, and leaves no process behind.
 	// Any other error, such as a lost node, stops the study.
 	Run(context.Context, Run) (Result, error)
+	Traits() Traits
+	// Notes returns the sentences that a result must carry.
+	Notes() []string
 	Close() error
+}
+
+// Traits is what an engine can do, and what that costs.
+type Traits struct {
+	// OneStream says that a node sends one stream, however many ranks it has.
+	OneStream bool
+	// LaunchPerSize says that each message size takes a start of a program, so that few are affordable.
+	LaunchPerSize bool
+	// RareStalls says that stalls can be tenths of a second apart, so that only a long run counts them.
+	RareStalls bool
 }
 
 // Run asks for one measurement.

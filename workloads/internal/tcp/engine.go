@@ -75,10 +75,17 @@ func (e *Engine) rails(config space.Config) []inventory.Network {
 	return e.fabrics.Rails(space.Config{space.Fabric: e.fabrics.Baseline(), space.Rails: config[space.Rails]})
 }
 
-// Variables points other programs at the configuration's rails.
-func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
-	return append(knobs.InferredVariables(e.rails(config)), extra...)
+// Job points other programs at the configuration's rails.
+func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
+	rails := e.rails(config)
+	return study.Job{Rails: rails, Variables: append(knobs.InferredVariables(rails), extra...)}
 }
+
+// Traits has no limit to state.
+func (e *Engine) Traits() step.Traits { return step.Traits{} }
+
+// Notes has nothing to add.
+func (e *Engine) Notes() []string { return nil }
 
 // Run measures the phases. No variable reaches the ranks, since they read none.
 func (e *Engine) Run(ctx context.Context, run step.Run) (step.Result, error) {

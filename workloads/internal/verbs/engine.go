@@ -18,6 +18,9 @@ import (
 	"autotune/workloads/internal/step"
 )
 
+// Name is the engine's value of --engine.
+const Name = "verbs"
+
 // patience is how long perftest may take to start and end. It prints nothing when a path is lost.
 const patience = 30 * time.Second
 
@@ -123,8 +126,11 @@ func (e *Engine) Notes() []string {
 	return notes
 }
 
-// Variables spells the rails, and each knob that differs from the baseline. All are inferred: perftest reads none.
-func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.Variable {
+// Traits gives the limits of perftest.
+func (e *Engine) Traits() step.Traits { return step.Traits{OneStream: true, LaunchPerSize: true} }
+
+// Job has variables for the rails, and for each knob that differs from the baseline. All are inferred: perftest reads none.
+func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
 	config = e.offer.Knobs.Resolve(config)
 	var own []study.Variable
 	for _, knob := range e.offer.Knobs {
@@ -132,7 +138,8 @@ func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.
 			own = append(own, spell(knob.Name, value)...)
 		}
 	}
-	return forwarded(slices.Concat(own, knobs.InferredVariables(e.fabrics.Rails(config)), extra))
+	rails := e.fabrics.Rails(config)
+	return study.Job{Rails: rails, Variables: forwarded(slices.Concat(own, knobs.InferredVariables(rails), extra))}
 }
 
 // forwarded lists every variable for Open MPI, which otherwise keeps them from the remote ranks.
@@ -185,7 +192,7 @@ func (e *Engine) Run(ctx context.Context, run step.Run) (step.Result, error) {
 		terms, composed := p.phase(phase)
 		sum, interpolated := total(terms, jobs, seconds)
 		result.Phases = append(result.Phases, study.PhaseTime{
-			Workload: phase.Workload, Name: phase.Name, Seconds: sum, Engine: "verbs", Composed: composed || interpolated,
+			Workload: phase.Workload, Name: phase.Name, Seconds: sum, Engine: Name, Composed: composed || interpolated,
 		})
 	}
 	return result, nil

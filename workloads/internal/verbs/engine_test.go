@@ -129,7 +129,7 @@ func TestFieldCase15EachEndGetsItsOwnGIDIndex(t *testing.T) {
 	if !strings.Contains(server, "-d hca1") || !strings.Contains(server, "-x 7") || !strings.Contains(client, "-x 5") {
 		t.Errorf("perftest ran as\n%s", log)
 	}
-	for _, v := range engine.Variables(nil, nil) {
+	for _, v := range engine.Job(nil, nil).Variables {
 		if strings.Contains(v.Name, "GID") {
 			t.Errorf("%s=%s would be wrong on one node", v.Name, v.Value)
 		}

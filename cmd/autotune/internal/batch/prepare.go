@@ -2,9 +2,7 @@ package batch
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,21 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"autotune/cmd/autotune/internal/target"
-	"autotune/internal/study"
-	"autotune/knobs"
-	"autotune/workloads"
 )
-
-// prebuild compiles the MPI program here, since compute nodes may not be able to.
-func prebuild(ctx context.Context, request study.Request) error {
-	if len(request.Workloads) == 0 || request.Engine == "tcp" || request.Engine == "verbs" {
-		return nil
-	}
-	if err := workloads.PrepareMPI(ctx, request); request.Engine == "mpi" || !errors.Is(err, knobs.ErrNoMPI) {
-		return err
-	}
-	return nil
-}
 
 // keepCopy puts the binary where the job will find it: the original may be local to this machine, or gone by then.
 func keepCopy(binary, dir string) (string, error) {

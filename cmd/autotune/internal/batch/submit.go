@@ -22,6 +22,7 @@ import (
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/tuner"
+	"autotune/workloads"
 )
 
 // Job is a run that goes to the queue.
@@ -54,7 +55,7 @@ func (j *Job) Submit(ctx context.Context, t *terminal.Terminal, request study.Re
 		if _, err := exec.LookPath("sbatch"); err != nil {
 			return usage.Errorf("--submit needs Slurm's sbatch, which is not on PATH; run it on a login node, or name the nodes with --hosts")
 		}
-		if err := prebuild(ctx, request); err != nil {
+		if err := workloads.Prepare(ctx, request); err != nil {
 			return err
 		}
 		if binary, err = keepCopy(binary, dir); err != nil {
