@@ -53,10 +53,17 @@ func (o Offer) Select(s Selection) (Offer, error) {
 		case matchesAny(s.Skip, k.Name):
 			selected.LeftOut, fixed = append(selected.LeftOut, LeftOut{k.Name, "named by --skip"}), append(fixed, k)
 		default:
-			selected.Knobs = append(selected.Knobs, k)
+			if k = selected.dropRuledOut(k); len(k.Values) == 1 && len(k.RuledOut) > 0 {
+				fixed = append(fixed, k)
+			} else {
+				selected.Knobs = append(selected.Knobs, k)
+			}
 		}
 	}
 	for _, early := range o.Early {
+		if slices.ContainsFunc(o.Knobs, func(k Knob) bool { return k.RuledOut[early[k.Name]] != "" && held[k.Name] != early[k.Name] }) {
+			continue
+		}
 		early = maps.Clone(early)
 		maps.DeleteFunc(early, func(name Name, _ Value) bool {
 			k, found := selected.Knobs.Find(name)
@@ -67,6 +74,20 @@ func (o Offer) Select(s Selection) (Offer, error) {
 		}
 	}
 	return selected, nil
+}
+
+// dropRuledOut returns the knob without the values that are not worth a trial, and notes each as left out.
+func (o *Offer) dropRuledOut(k Knob) Knob {
+	var kept []Value
+	for _, value := range k.Values {
+		if reason := k.RuledOut[value]; reason != "" {
+			o.LeftOut = append(o.LeftOut, LeftOut{k.Name + "=" + Name(value), reason + "; --set measures it all the same"})
+		} else {
+			kept = append(kept, value)
+		}
+	}
+	k.Values = kept
+	return k
 }
 
 // settle drops the conditions that always hold, or names the knob of one that never can.

@@ -54,6 +54,8 @@ type Knob struct {
 	NeedsProgram bool `json:"needs_program,omitempty"`
 	// Held says that --set fixed the knob, at its only value, for every run.
 	Held bool `json:"held,omitempty"`
+	// RuledOut gives the reason for each of Values that is not worth a trial. Select drops them, but --set may name one.
+	RuledOut map[Value]string `json:"-"`
 }
 
 // Space lists knobs, each after those that its conditions name.
