@@ -25,12 +25,18 @@ It warns if the MPI found here, or this node's kernel or adapters, are not those
 		Args: cobra.MaximumNArgs(1),
 	}
 	chosen := a.addFormatFlag(command, results.EnvFormats(), "sh")
+	only := command.Flags().StringSlice("only", nil, "print only the settings of the knobs that match `GLOB,...`")
+	skip := command.Flags().StringSlice("skip", nil, "leave out the settings of the knobs that match `GLOB,...`")
 	command.RunE = a.withStudy(func(command *cobra.Command, s target.Stored) error {
 		format, err := chosen()
 		if err != nil {
 			return err
 		}
-		if err := results.WriteEnv(a.term.Out, s.Study, s.Dir, cmp.Or(format, "sh")); err != nil {
+		selected, err := s.Narrow(*only, *skip)
+		if err != nil {
+			return err
+		}
+		if err := results.WriteEnv(a.term.Out, selected, s.Dir, cmp.Or(format, "sh")); err != nil {
 			return err
 		}
 		for _, warning := range s.Outdated(command.Context(), surveyHere(command.Context(), s.Study)) {
