@@ -1,0 +1,148 @@
+package study
+
+import (
+	"errors"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+)
+
+const (
+	// LoadedVariable holds a Loaded, in an environment to which autotune has added settings.
+	LoadedVariable = "AUTOTUNE_LOADED"
+	// SiteSwitch, if it is "off", keeps a site's catalogue from setting anything.
+	SiteSwitch = "AUTOTUNE_SITE"
+)
+
+// Loaded tells the settings that autotune put into an environment from the user's own.
+type Loaded struct {
+	// Source is such as "study cfd-1". It is empty where nothing is loaded.
+	Source string
+	// Published says that the source is a site's catalogue.
+	Published bool
+	Set       []Variable
+	// Was has the earlier values of those that were set before.
+	Was []Variable
+}
+
+// Marker returns the variable that records l. Its value has no character that a shell, a module or srun would alter.
+func (l Loaded) Marker() Variable {
+	fields := url.Values{"source": {l.Source}}
+	if l.Published {
+		fields.Set("published", "yes")
+	}
+	for _, v := range l.Set {
+		if v.Remove {
+			fields.Add("unset", v.Name)
+			continue
+		}
+		fields.Add("set", v.Name+"="+v.Value)
+		fields["devices."+v.Name] = v.Devices
+	}
+	for _, v := range l.Was {
+		fields.Add("was", v.Name+"="+v.Value)
+	}
+	value := strings.ReplaceAll(fields.Encode(), "~", "%7E")
+	return Variable{Name: LoadedVariable, Value: value, Reason: "Tells a later study which variables are autotune's"}
+}
+
+// CurrentlyLoaded reads the marker in this process's environment.
+func CurrentlyLoaded() Loaded {
+	fields, _ := url.ParseQuery(os.Getenv(LoadedVariable)) // whatever part is intact
+	l := Loaded{Source: fields.Get("source"), Published: fields.Has("published"), Set: assignments(fields["set"]), Was: assignments(fields["was"])}
+	for i, v := range l.Set {
+		l.Set[i].Devices = fields["devices."+v.Name]
+	}
+	for _, name := range fields["unset"] {
+		l.Set = append(l.Set, Variable{Name: name, Remove: true})
+	}
+	return l
+}
+
+func assignments(words []string) (variables []Variable) {
+	for _, word := range words {
+		name, value, _ := strings.Cut(word, "=")
+		variables = append(variables, Variable{Name: name, Value: value})
+	}
+	return variables
+}
+
+// FindVariable returns the variable of that name.
+func FindVariable(variables []Variable, name string) (Variable, bool) {
+	if i := slices.IndexFunc(variables, func(v Variable) bool { return v.Name == name }); i >= 0 {
+		return variables[i], true
+	}
+	return Variable{}, false
+}
+
+// Unload takes the settings out of this process's environment, but for those that the user has changed since.
+// It returns the changes that it made.
+func (l Loaded) Unload() (changes []Variable, err error) {
+	if l.Source == "" {
+		return nil, nil
+	}
+	for _, v := range l.Set {
+		if value, isSet := os.LookupEnv(v.Name); value != v.Value || isSet == v.Remove {
+			continue
+		}
+		was, found := FindVariable(l.Was, v.Name)
+		changes = append(changes, Variable{Name: v.Name, Value: was.Value, Remove: !found})
+	}
+	changes = append(changes, Variable{Name: LoadedVariable, Remove: true})
+	for _, v := range changes {
+		if v.Remove {
+			err = errors.Join(err, os.Unsetenv(v.Name))
+		} else {
+			err = errors.Join(err, os.Setenv(v.Name, v.Value))
+		}
+	}
+	return changes, err
+}
+
+// Start is what a study's baseline had in its environment.
+type Start struct {
+	// Inherited are tuned settings that were loaded. The study exports them with its own, so that their gain is not lost.
+	Inherited []Variable `json:"inherited,omitempty"`
+	// Preset are the MPI variables that were there without autotune, as from the site's MPI module.
+	Preset []Variable `json:"preset,omitempty"`
+}
+
+// Begin prepares this process's environment for a study, which under clean starts without the settings that are loaded.
+// prefixes are those of the variables that tune MPI.
+func Begin(clean bool, prefixes []string) (Start, error) {
+	// Otherwise a job script or a task prolog would add published settings to every run.
+	if err := os.Setenv(SiteSwitch, "off"); err != nil {
+		return Start{}, err
+	}
+	loaded := CurrentlyLoaded()
+	if clean {
+		if _, err := loaded.Unload(); err != nil {
+			return Start{}, err
+		}
+		loaded = Loaded{}
+	}
+	start := Start{Preset: loaded.Was}
+	for _, v := range loaded.Set {
+		if value, isSet := os.LookupEnv(v.Name); isSet != v.Remove {
+			v.Value, v.Reason = value, "Kept from "+loaded.Source+", which was loaded in every run"
+			start.Inherited = append(start.Inherited, v)
+		}
+	}
+	for _, v := range assignments(os.Environ()) {
+		_, ours := FindVariable(loaded.Set, v.Name)
+		if !ours && slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) }) {
+			start.Preset = append(start.Preset, v)
+		}
+	}
+	return start, nil
+}
+
+// Whole returns a study's own settings after the inherited ones that they do not replace.
+func (s Start) Whole(own []Variable) []Variable {
+	kept := slices.DeleteFunc(slices.Clone(s.Inherited), func(v Variable) bool {
+		_, replaced := FindVariable(own, v.Name)
+		return replaced
+	})
+	return append(kept, own...)
+}
