@@ -45,6 +45,8 @@ type Conclusion struct {
 	// Harms lists what the exported settings slow down. Swept says that this was measured.
 	Harms []Harm `json:"harms,omitempty"`
 	Swept bool   `json:"swept,omitempty"`
+	// Rejected lists the changes that looked faster and were left out.
+	Rejected []Rejection `json:"rejected,omitempty"`
 	// RecordingMisled says that the job ranked the shortlist otherwise than its recorded workload did,
 	// so that all the knobs were searched on the job itself.
 	RecordingMisled bool `json:"recording_misled,omitempty"`
@@ -59,6 +61,13 @@ func (c Conclusion) CouldNotTell() bool {
 
 // NotableGain is the speed-up that a study should be able to see.
 const NotableGain = 1.05
+
+// Rejection says why changes that looked faster are not in the result.
+type Rejection struct {
+	Changes space.Config `json:"changes"`
+	// Reason is a whole sentence that names them.
+	Reason string `json:"reason"`
+}
 
 // Harm is a kind of traffic that settings slow down.
 type Harm struct {
@@ -78,6 +87,8 @@ type Shortlist struct {
 	Settled []space.Name `json:"settled,omitempty"`
 	// Unusable has, by knob, the values whose runs were all void or failed.
 	Unusable map[space.Name][]space.Value `json:"unusable,omitempty"`
+	// Effects says what the recorded workload showed of each knob.
+	Effects []Effect `json:"effects,omitempty"`
 	// Runs counts the runs of the recorded workload.
 	Runs int `json:"runs"`
 }

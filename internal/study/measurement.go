@@ -38,6 +38,11 @@ type Measurement struct {
 	Phases []PhaseTime `json:"phases,omitempty"`
 	// Proof says in a few words what carried the messages, and how that is known.
 	Proof string `json:"proof,omitempty"`
+	// Networks are those that carried the run's bytes, by the counters.
+	Networks []string `json:"networks,omitempty"`
+	// CommandSeconds is the wall time of the user's command.
+	CommandSeconds float64 `json:"command_seconds,omitempty"`
+	Work           Work    `json:"work,omitzero"`
 	// CPUSeconds is the processor time that all the nodes spent during the run.
 	CPUSeconds float64 `json:"cpu_seconds,omitempty"`
 	// Stretches divides the timed part of a command's run by the program's own progress, in the same way in every run.
@@ -51,6 +56,14 @@ type Measurement struct {
 func (m Measurement) Reason() string {
 	firstLine, _, _ := strings.Cut(m.Cause, "\n")
 	return cmp.Or(m.Summary, firstLine)
+}
+
+// Work says how much a run of a command printed, and how far it got.
+type Work struct {
+	Lines       int64  `json:"lines,omitempty"`
+	Bytes       int64  `json:"bytes,omitempty"`
+	MetricLines int64  `json:"metric_lines,omitempty"`
+	Progress    uint64 `json:"progress,omitempty"`
 }
 
 // Stretch is the time that a program took from one mark of its progress to the next.

@@ -11,12 +11,12 @@ type Role string
 
 // The roles, in the order of a study's stages.
 const (
-	// Profile is a command's first run, made with the profiling library. Its cost is not compared with other settings'.
-	Profile  Role = "profile"
-	Baseline Role = "baseline"
-	Search   Role = "search"
-	Trim     Role = "trim"
-	Confirm  Role = "confirm"
+	// Profiling is a command's first run, made with the profiling library. Its cost is not compared with other settings'.
+	Profiling Role = "profile"
+	Baseline  Role = "baseline"
+	Search    Role = "search"
+	Trim      Role = "trim"
+	Confirm   Role = "confirm"
 )
 
 // Trial is one run of the workload.

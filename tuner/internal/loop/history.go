@@ -26,7 +26,7 @@ func (s *session) recall() (err error) {
 	var foreign []study.Trial
 	for _, t := range s.Past {
 		s.number, s.look = max(s.number, t.Number), max(s.look, t.Look+1)
-		if t.Role == study.Profile {
+		if t.Role == study.Profiling {
 			continue
 		}
 		if !s.searches(t.Hosts) {

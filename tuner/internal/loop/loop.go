@@ -51,6 +51,8 @@ type Progress struct {
 // Options describes one sitting of a study.
 type Options struct {
 	Space space.Space
+	// Objective says what a cost is. A command's runs are watched for signs that they did less work.
+	Objective study.Objective
 	// Early lists configurations to try first.
 	Early []space.Config
 	// Trials is the most runs, and Budget if not zero the most time, of this sitting. Past does not count.
