@@ -1,8 +1,8 @@
 // Package step defines a workload, which is one step of an application, and what an engine must do to run it.
 package step
 
-// Pattern is a way for ranks to communicate. Ranks are numbered node by node, and a rank's
-// peers are the ranks with its own local number on other nodes, so that every message crosses
+// Pattern is a way for ranks to communicate. Ranks are numbered node by node. A rank's
+// peers are the ranks with its own local number on other nodes, so that a message to a peer crosses
 // the fabric. On a single node, each rank counts as a node.
 type Pattern string
 
@@ -24,9 +24,29 @@ const (
 	Gather Pattern = "gather"
 	// AllToAll sends a message from every rank to every other.
 	AllToAll Pattern = "alltoall"
+	// Allgather sends a message from every rank to all, the same to each.
+	Allgather Pattern = "allgather"
+	// Reduce sums 8-byte numbers over all ranks, at rank 0.
+	Reduce Pattern = "reduce"
+	// ReduceScatter sums 8-byte numbers over all ranks, and leaves each rank a part of the given size.
+	ReduceScatter Pattern = "reduce-scatter"
+	// Halo2D and Halo3D swap a face with each neighbour on a periodic grid, in which each node holds one block of ranks.
+	Halo2D Pattern = "halo2d"
+	Halo3D Pattern = "halo3d"
 	// Overlap starts an exchange, computes for Phase.Compute, and then waits. Its time excludes the computing.
 	Overlap Pattern = "overlap"
 )
+
+// Sums reports whether the pattern adds 8-byte numbers, so that its sizes are multiples of 8.
+func (p Pattern) Sums() bool { return p == Allreduce || p == Reduce || p == ReduceScatter }
+
+// PerRank reports whether some rank holds a message for every rank, so that its memory grows with the job.
+func (p Pattern) PerRank() bool {
+	return p == Gather || p == Allgather || p == AllToAll || p == ReduceScatter
+}
+
+// Dimensions returns those of a halo's grid, and zero for any other pattern.
+func (p Pattern) Dimensions() int { return map[Pattern]int{Halo2D: 2, Halo3D: 3}[p] }
 
 // Kind says which network a phase travels on.
 type Kind string
