@@ -35,8 +35,9 @@ func IPNetworks(networks []inventory.Network) []inventory.Network {
 	})
 }
 
-// Questions returns what the admin must agree to, apart from the change itself, before these devices change.
-func Questions(nodes []inventory.Node, devices func(host string) []string) []string {
+// Guards returns what the admin must agree to, apart from the change itself, before these devices change.
+// Each question opens with its facts, which are also returned alone, in whole lines, for the plan.
+func Guards(nodes []inventory.Node, devices func(host string) []string) (facts string, questions []string) {
 	hosts := (&inventory.Inventory{Nodes: nodes}).Hosts()
 	control := ByHosts(hosts, func(i int) (lines []string) {
 		for _, device := range devices(hosts[i]) {
@@ -52,21 +53,13 @@ func Questions(nodes []inventory.Node, devices func(host string) []string) []str
 		}
 		return lines
 	})
-	var questions []string
-	if len(control) > 0 {
-		questions = append(questions, strings.Join(control, "\n")+"\nA node that a change cuts off restores itself within 30 s. Change that interface all the same?")
+	ask := func(lines []string, question string) {
+		if len(lines) > 0 {
+			own := strings.Join(lines, "\n") + "\n"
+			facts, questions = facts+own, append(questions, own+question)
+		}
 	}
-	if len(mounts) > 0 {
-		questions = append(questions, strings.Join(mounts, "\n")+"\nFile access may stall for some seconds at each change. Change an interface that carries mounts?")
-	}
-	return questions
-}
-
-// Facts returns the lines that the questions open with, for a plan that is shown but not asked about.
-func Facts(questions []string) string {
-	var facts strings.Builder
-	for _, question := range questions {
-		facts.WriteString(question[:strings.LastIndex(question, "\n")+1])
-	}
-	return facts.String()
+	ask(control, "A node that a change cuts off restores itself within 30 s. Change that interface all the same?")
+	ask(mounts, "File access may stall for some seconds at each change. Change an interface that carries mounts?")
+	return facts, questions
 }

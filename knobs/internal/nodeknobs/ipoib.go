@@ -107,7 +107,7 @@ func (n *Knobs) probeIPoIB(ctx context.Context, s space.Space) error {
 		largest = ipoibSteps[0]
 	}
 	for _, value := range modes {
-		obstacle, err := n.probeMode(ctx, s, value, largest)
+		obstacle, err := n.probeMode(ctx, value, largest)
 		if err == nil {
 			err = n.lease.Reset(ctx)
 		}
@@ -127,14 +127,14 @@ func (n *Knobs) probeIPoIB(ctx context.Context, s space.Space) error {
 }
 
 // probeMode records a mode's largest MTU, or says why the mode cannot be used.
-func (n *Knobs) probeMode(ctx context.Context, s space.Space, mode space.Value, largest int) (obstacle string, err error) {
+func (n *Knobs) probeMode(ctx context.Context, mode space.Value, largest int) (obstacle string, err error) {
 	steps := append([]int{largest}, slices.DeleteFunc(slices.Clone(ipoibSteps), func(step int) bool { return step >= largest })...)
 	for _, step := range steps {
 		config := space.Config{ipoibMTU: space.Value(strconv.Itoa(step))}
 		if mode != space.Unset {
 			config[ipoibMode] = mode
 		}
-		results, err := n.write(ctx, n.assignOn(n.reachable(s), config))
+		results, err := n.write(ctx, n.assignOn(n.changing, config))
 		if err != nil {
 			return "", err
 		}
@@ -146,7 +146,7 @@ func (n *Knobs) probeMode(ctx context.Context, s space.Space, mode space.Value, 
 		n.lowerLimit(mode, step)
 		n.learnClamp(results)
 		config[ipoibMTU] = n.clampIPoIB(mode, config[ipoibMTU])
-		assignments := n.assignOn(n.reachable(s), config)
+		assignments := n.assignOn(n.changing, config)
 		if _, err := n.write(ctx, assignments); err != nil {
 			return "", err
 		}

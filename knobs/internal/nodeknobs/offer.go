@@ -97,8 +97,7 @@ func offered(config space.Config, s space.Space) space.Config {
 func (n *Knobs) conditions(k *knob, earlier space.Space) (when []space.Condition, never string) {
 	fabric, _ := n.options.Job.Find(space.Fabric)
 	matters := slices.DeleteFunc(slices.Clone(fabric.Values), func(value space.Value) bool {
-		used := n.usedWith(value)
-		return !slices.ContainsFunc(k.places, func(p place) bool { return k.among(p, used) })
+		return !slices.ContainsFunc(k.places, func(p place) bool { return k.among(p, n.usedWith[value]) })
 	})
 	if len(matters) < len(fabric.Values) {
 		when = append(when, space.Condition{Knob: space.Fabric, Values: matters})

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
+	"autotune/internal/doc"
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -28,34 +28,6 @@ func (n *Knobs) searched(s space.Space) []*knob {
 	})
 }
 
-// touched returns the networks whose devices a search of the space may change.
-func (n *Knobs) touched(s space.Space) []inventory.Network {
-	var networks []inventory.Network
-	reachable := n.reachable(s)
-	for _, k := range n.searched(s) {
-		for _, p := range k.places {
-			if p.network != nil && k.among(p, reachable) {
-				networks = append(networks, *p.network)
-			}
-		}
-	}
-	return distinct(networks)
-}
-
-// reachable returns the IP networks that phases may use once the job knobs have been filtered.
-func (n *Knobs) reachable(s space.Space) []inventory.Network {
-	fabric, searched := s.Find(space.Fabric)
-	if !searched {
-		whole, _ := n.options.Job.Find(space.Fabric)
-		fabric.Values = []space.Value{whole.Default}
-	}
-	var networks []inventory.Network
-	for _, value := range fabric.Values {
-		networks = append(networks, n.usedWith(value)...)
-	}
-	return networks
-}
-
 func (n *Knobs) devices(networks []inventory.Network, host string) []string {
 	devices := make([]string, len(networks))
 	for i, network := range networks {
@@ -70,10 +42,7 @@ func (n *Knobs) Plan(s space.Space) Plan {
 	if len(knobs) == 0 {
 		return Plan{}
 	}
-	var text strings.Builder
-	fmt.Fprintf(&text, "These settings will change on %s during the trials, and go back afterwards:\n", hosts)
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  KNOB\tWHERE\tNOW\tVALUES")
+	table := doc.NewTable(doc.Words("knob"), doc.Words("where"), doc.Words("now"), doc.Words("values"))
 	for _, k := range knobs {
 		var where, tried []string
 		for _, p := range k.places {
@@ -91,10 +60,12 @@ func (n *Knobs) Plan(s space.Space) Plan {
 		}
 		now := strings.Replace(string(k.current()), string(space.Unset), "varies", 1)
 		if len(where) > 0 {
-			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", k.name, strings.Join(where, ","), now, strings.Join(tried, " "))
+			table.Add(string(k.name), strings.Join(where, ","), now, strings.Join(tried, " "))
 		}
 	}
-	table.Flush()
-	guards := lease.Questions(n.inv.Nodes, func(host string) []string { return n.devices(touched, host) })
-	return Plan{text.String() + lease.Facts(guards), append([]string{fmt.Sprintf("Change these settings on %s?", hosts)}, guards...)}
+	var text strings.Builder
+	title := fmt.Sprintf("These settings will change on %s during the trials, and go back afterwards:", hosts)
+	_ = doc.Screen{}.Write(&text, doc.Section{Title: title, Table: table}) // a Builder takes every write
+	facts, questions := lease.Guards(n.inv.Nodes, func(host string) []string { return n.devices(touched, host) })
+	return Plan{text.String() + facts, append([]string{fmt.Sprintf("Change these settings on %s?", hosts)}, questions...)}
 }

@@ -23,6 +23,8 @@ type Knobs struct {
 	inv     *inventory.Inventory
 	options Options
 	knobs   []*knob
+	// usedWith has the IP networks that phases may travel on with each fabric, at any rail count.
+	usedWith map[space.Value][]inventory.Network
 	// cluster and lease cover only some of inv's nodes in a Subset.
 	cluster *runners.Cluster
 	lease   lease.Lease
@@ -35,7 +37,7 @@ type shared struct {
 	index   map[string]int
 	begun   bool
 	storage lease.Storage
-	// changing has the networks whose devices the search may change.
+	// changing has the networks of the approved plan, less those on which no change could be proven.
 	changing []inventory.Network
 
 	mutex sync.Mutex
@@ -113,8 +115,7 @@ func (n *Knobs) Begin(ctx context.Context, offer space.Offer) (space.Offer, erro
 
 // meetPeers learns what answers while nothing has changed. A network on which no change could be proven stays as it is.
 func (n *Knobs) meetPeers(ctx context.Context, s space.Space) (err error) {
-	touched := n.touched(s)
-	for _, network := range touched {
+	for _, network := range n.touched(s) {
 		blockage, err := n.lease.Prove(ctx, lease.Ring(network.Ends, pathprobe.Small), nil)
 		if err != nil {
 			return err
@@ -131,7 +132,7 @@ func (n *Knobs) meetPeers(ctx context.Context, s space.Space) (err error) {
 	n.changing = n.touched(s)
 	var notes []string
 	n.storage, notes, err = n.lease.Meet(ctx, func(host string) []inventory.Mount {
-		return lease.MountsOn(n.inv.Nodes[n.index[host]], n.devices(touched, host))
+		return lease.MountsOn(n.inv.Nodes[n.index[host]], n.devices(n.changing, host))
 	})
 	n.addNotes(notes)
 	return err
@@ -148,7 +149,7 @@ func (n *Knobs) probeUnsure(ctx context.Context, s space.Space) error {
 		if need := needs[k.name]; need.Knob != "" && need.Values[0] != space.Unset && slices.Contains(n.searched(s), n.find(need.Knob)) {
 			config[need.Knob] = need.Values[0]
 		}
-		results, err := n.write(ctx, n.assignOn(n.reachable(s), config))
+		results, err := n.write(ctx, n.assignOn(n.changing, config))
 		if err == nil {
 			err = n.lease.Reset(ctx)
 		}

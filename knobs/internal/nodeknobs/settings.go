@@ -31,8 +31,13 @@ func (n *Knobs) assign(config space.Config) []assignment {
 			changes[k.name] = value
 		}
 	}
+	// A knob that only goes along with another must not reach a network that the other leaves alone.
+	used := n.used(config)
+	asked := n.assignOn(used, changes)
 	n.pairIPoIB(changes)
-	return n.assignOn(n.used(config), changes)
+	return slices.DeleteFunc(n.assignOn(used, changes), func(a assignment) bool {
+		return a.place.network != nil && !slices.ContainsFunc(asked, func(b assignment) bool { return b.knob.writesTo(*a.place.network) })
+	})
 }
 
 func (n *Knobs) assignOn(used []inventory.Network, config space.Config) []assignment {

@@ -55,7 +55,7 @@ func (k *knob) setting(p place, node int) study.NodeSetting {
 // Survey finds out what every node can change. It changes nothing.
 func Survey(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, options Options) (*Knobs, error) {
 	n := &Knobs{inv: inv, options: options, lease: lease.New(cluster), cluster: cluster, shared: newShared(inv)}
-	used := n.everUsed()
+	used := n.surveyFabrics()
 	for _, d := range catalogue {
 		k := &knob{definition: d}
 		if cluster.Loopback() || inv.OneStack() {
@@ -154,54 +154,6 @@ func (k *knob) exclude(obstacleAt func(place) string) {
 	if len(obstacles) > 0 && k.obstacle == "" && (len(k.places) == 0 || k.reach != perDevice) {
 		k.obstacle = strings.Join(obstacles, "; ")
 	}
-}
-
-// used returns the IP networks that phases travel on under a configuration.
-func (n *Knobs) used(config space.Config) []inventory.Network {
-	var networks []inventory.Network
-	if n.options.Messages != nil {
-		networks = n.options.Messages(n.options.Job.Resolve(config))
-		// Left to itself, a library takes RDMA if there is any, and otherwise whatever it finds.
-		if len(networks) == 0 && !slices.ContainsFunc(n.inv.Networks, func(n inventory.Network) bool { return n.Kind == inventory.RDMA }) {
-			networks = n.inv.Networks
-		}
-	}
-	if n.options.IO != nil {
-		networks = append(slices.Clone(networks), *n.options.IO)
-	}
-	return distinct(lease.IPNetworks(networks))
-}
-
-// usedWith returns the IP networks that phases may travel on with a fabric, at any rail count.
-func (n *Knobs) usedWith(fabric space.Value) []inventory.Network {
-	networks := n.used(space.Config{space.Fabric: fabric})
-	rails, _ := n.options.Job.Find(space.Rails)
-	for _, count := range rails.Values {
-		networks = append(networks, n.used(space.Config{space.Fabric: fabric, space.Rails: count})...)
-	}
-	return distinct(networks)
-}
-
-func (n *Knobs) everUsed() []inventory.Network {
-	networks := n.used(nil)
-	fabric, _ := n.options.Job.Find(space.Fabric)
-	for _, value := range append([]space.Value{fabric.Default}, fabric.Values...) {
-		networks = append(networks, n.usedWith(value)...)
-	}
-	return distinct(networks)
-}
-
-func distinct(networks []inventory.Network) []inventory.Network {
-	slices.SortFunc(networks, func(a, b inventory.Network) int { return strings.Compare(a.Name, b.Name) })
-	return slices.CompactFunc(networks, func(a, b inventory.Network) bool { return a.Name == b.Name })
-}
-
-// among reports whether a place is in use, given the networks that are.
-func (k *knob) among(p place, used []inventory.Network) bool {
-	if p.network == nil {
-		return k.reach == wholeNode || len(used) > 0
-	}
-	return slices.ContainsFunc(used, func(n inventory.Network) bool { return n.Name == p.network.Name })
 }
 
 // confirmSurvey checks that the baseline is still the one that the plan showed.

@@ -145,8 +145,8 @@ func (r *Rollout) Plan() (text string, questions []string) {
 	}) {
 		text += "  " + line + "\n"
 	}
-	guards := lease.Questions(r.targets, func(host string) []string { return devicesOf(r.settings[host]) })
-	return text + r.caution + lease.Facts(guards), append([]string{fmt.Sprintf("Change %s, starting with %s alone?", hostlist.Fold(hosts), hosts[0])}, guards...)
+	facts, guards := lease.Guards(r.targets, func(host string) []string { return devicesOf(r.settings[host]) })
+	return text + r.caution + facts, append([]string{fmt.Sprintf("Change %s, starting with %s alone?", hostlist.Fold(hosts), hosts[0])}, guards...)
 }
 
 func hostsOf(nodes []inventory.Node) []string { return (&inventory.Inventory{Nodes: nodes}).Hosts() }
