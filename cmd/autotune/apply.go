@@ -15,7 +15,7 @@ func newApplyCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply [STUDY]",
 		Short: "Set a study's node settings now, until a reboot or restore",
-		Long: `Set a study's node settings on its own nodes, or with --hosts on their twins.
+		Long: `Set a study's node settings on its own nodes, or with --hosts on others like them.
 One node changes first, then batches, each tested against nodes not yet changed.
 If a batch fails, every node goes back. Nodes that are down or busy are skipped and listed.
 The settings last until a reboot or "autotune restore"; "autotune setup" makes them permanent.` + aboutStudyArgument,
@@ -33,5 +33,11 @@ The settings last until a reboot or "autotune restore"; "autotune setup" makes t
 	}
 	command.Flags().BoolVar(&options.Force, "force", false, "apply a lab study, or one from other hardware")
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "print the plan, and change nothing")
+	addSelectionFlags(command, &options.Selection)
 	return command
+}
+
+func addSelectionFlags(command *cobra.Command, selection *fleet.Selection) {
+	command.Flags().StringSliceVar(&selection.Only, "only", nil, "take only the settings of the knobs that match `GLOB,...`")
+	command.Flags().StringSliceVar(&selection.Skip, "skip", nil, "leave out the settings of the knobs that match `GLOB,...`")
 }

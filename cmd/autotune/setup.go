@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"autotune/cmd/autotune/internal/fleet"
 	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/usage"
 	"autotune/results"
@@ -12,6 +13,7 @@ import (
 
 func newSetupCommand(a *app) *cobra.Command {
 	var options results.SetupOptions
+	var selection fleet.Selection
 	formats := strings.Join(results.SetupFormats(), ", ")
 	command := &cobra.Command{
 		Use:   "setup [STUDY] --format FORMAT --output DIR",
@@ -31,6 +33,10 @@ and they name any setting that their format cannot express.` + aboutStudyArgumen
 			return nil
 		},
 		RunE: a.withStudy(func(_ *cobra.Command, s target.Stored) error {
+			s, err := selection.Of(s)
+			if err != nil {
+				return err
+			}
 			options.JSON = a.term.JSON
 			return results.WriteSetup(a.term.Out, s.Study, options)
 		}),
@@ -38,6 +44,7 @@ and they name any setting that their format cannot express.` + aboutStudyArgumen
 	command.Flags().StringVar(&options.Format, "format", "", "`FORMAT`: "+formats)
 	command.Flags().StringVar(&options.Output, "output", "", "`DIR` to write the files in")
 	command.Flags().BoolVar(&options.Force, "force", false, "accept a study that ran in the lab")
+	addSelectionFlags(command, &selection)
 	completeFlag(command, "format", oneOf(results.SetupFormats()...))
 	completeFlag(command, "output", folders)
 	return command

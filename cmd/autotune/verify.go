@@ -8,7 +8,8 @@ import (
 )
 
 func newVerifyCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var selection fleet.Selection
+	command := &cobra.Command{
 		Use:   "verify [STUDY]",
 		Short: "Compare the nodes with a study's node settings",
 		Long: `Show the expected and the found value of each of a study's node settings, by node.
@@ -16,11 +17,13 @@ It needs no root and changes nothing. The exit status is 3 if any value differs.
 		Example: `  autotune verify storage-20270104-091500 --hosts 'n[01-64]'`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.withStudy(func(command *cobra.Command, s target.Stored) error {
-			drift, err := fleet.Verify(command.Context(), a.term, a.where, s)
+			drift, err := fleet.Verify(command.Context(), a.term, a.where, s, selection)
 			if err == nil && drift {
 				return errStatus3
 			}
 			return err
 		}),
 	}
+	addSelectionFlags(command, &selection)
+	return command
 }

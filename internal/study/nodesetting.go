@@ -150,3 +150,24 @@ func (s NodeSetting) Validate() error {
 	}
 	return nil
 }
+
+// Follows reports whether the kernel may move this setting by itself when the other changes as it says.
+func (s NodeSetting) Follows(other NodeSetting) bool {
+	coupled := other.Mechanism == IPoIBMode && s.Mechanism == MTU || other.Key == "adaptive-rx" && s.Key == "rx-usecs"
+	return coupled && s.Device == other.Device && other.Value != other.Was
+}
+
+// CheckCoupled refuses a part of a study's settings that separates two that hold only together.
+func CheckCoupled(part, all []NodeSetting) error {
+	taken := func(s NodeSetting) bool {
+		return slices.ContainsFunc(part, func(p NodeSetting) bool { return p.Name() == s.Name() })
+	}
+	for _, leader := range all {
+		for _, s := range all {
+			if s.Follows(leader) && taken(s) != taken(leader) {
+				return fmt.Errorf("%s and %s were measured together, and the driver moves one with the other", leader.Knob, s.Knob)
+			}
+		}
+	}
+	return nil
+}

@@ -181,3 +181,19 @@ func TestNamesStayInComments(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAndSkipTakeAPartOfTheSettings(t *testing.T) {
+	dir, output := keep(t, improved(everyMechanism)), t.TempDir()
+	rig.Must(t, setupCommand(t, dir, "script", output, "--only", "ring.*,txqueuelen,governor", "--skip", "governor"))
+	script := directives(t, output)
+	rig.WantText(t, script, "rx 4096", "tx_queue_len 5000")
+	if strings.Contains(script, "65520") || strings.Contains(script, "performance") {
+		t.Errorf("a setting that was left out is in:\n%s", script)
+	}
+	for only, says := range map[string]string{"mtu": "ipoib-mode and mtu were measured together", "rign.*": "rign.*", "fabric": "leave none"} {
+		got := rig.Run(t, setupCommand(t, dir, "script", t.TempDir(), "--only", only))
+		if got.Status != 2 || !strings.Contains(got.Stderr, says) {
+			t.Errorf("--only %s: %s", only, got)
+		}
+	}
+}

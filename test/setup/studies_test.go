@@ -53,8 +53,12 @@ var everyMechanism = append(connectedMode("ib0", "65520"),
 )
 
 func improved(settings []study.NodeSetting) *study.Study {
+	knobs := space.Space{{Name: space.Fabric, Scope: space.Job}}
+	for _, s := range settings {
+		knobs = append(knobs, space.Knob{Name: s.Knob, Scope: space.Node})
+	}
 	return &study.Study{
-		Name: "s", Objective: study.Communication, Engine: "tcp", NodeSettings: settings,
+		Name: "s", Offer: space.Offer{Knobs: knobs}, Objective: study.Communication, Engine: "tcp", NodeSettings: settings,
 		Site: study.Site{Runner: "ssh", Hosts: []string{"10.77.0.2", "10.77.0.3"}, PPN: 1},
 		Conclusion: study.Conclusion{Verdict: study.Improved, Complete: true,
 			Speedup: study.Interval{Estimate: 1.5, Low: 1.4, High: 1.6}},

@@ -122,7 +122,7 @@ func header(s *study.Study, f format, carried settings, omitted []string) string
 	var b strings.Builder
 	gain := s.Conclusion.Speedup
 	fmt.Fprintf(&b, "# Node settings from the autotune study %+.200q.\n", s.Name)
-	fmt.Fprintf(&b, "# With its job settings, if any, they measured %.2fx (95%% interval %.2f to %.2f) on %d nodes.\n",
+	fmt.Fprintf(&b, "# All of its settings together, with those for jobs, measured %.2fx (95%% interval %.2f to %.2f) on %d nodes.\n",
 		gain.Estimate, gain.Low, gain.High, len(s.Site.Hosts))
 	if s.Site.Lab {
 		b.WriteString("# That was in the lab, which says nothing about real nodes.\n")

@@ -17,12 +17,18 @@ import (
 )
 
 // ApplyOptions holds the flags of apply.
-type ApplyOptions struct{ Force, DryRun bool }
+type ApplyOptions struct {
+	Force, DryRun bool
+	Selection
+}
 
 var errDryRun = errors.New("dry run")
 
 // Apply sets a study's node settings on the nodes that the flags name, or else on its own.
 func Apply(ctx context.Context, t *terminal.Terminal, flags target.Flags, s target.Stored, options ApplyOptions) (err error) {
+	if s, err = options.Of(s); err != nil {
+		return err
+	}
 	nodes, err := flags.NodesOf(s)
 	if err != nil {
 		return err
@@ -57,7 +63,7 @@ func Apply(ctx context.Context, t *terminal.Terminal, flags target.Flags, s targ
 	case len(done.Changed) > 0:
 		headline = fmt.Sprintf("Applied %s to %s.", s.Name, result.changed())
 		result.Next = []doc.Step{
-			{Why: "Write files that keep the settings after a reboot", Command: target.Command("setup", s.Name, s.Dir, "--format", "systemd", "--output", "node-setup")},
+			{Why: "Write files that keep the settings after a reboot", Command: target.Command("setup", s.Name, s.Dir, append(options.args(), "--format", "systemd", "--output", "node-setup")...)},
 			{Why: "Or undo them", Command: show.Command(append([]string{"autotune", "restore"}, target.Args(nodes, done.Changed)...)...)},
 		}
 	case errors.Is(err, errDryRun):

@@ -26,7 +26,10 @@ type verification struct {
 }
 
 // Verify prints the expected and the found value of each of a study's node settings, and reports whether any differ.
-func Verify(ctx context.Context, t *terminal.Terminal, flags target.Flags, s target.Stored) (drift bool, err error) {
+func Verify(ctx context.Context, t *terminal.Terminal, flags target.Flags, s target.Stored, selection Selection) (drift bool, err error) {
+	if s, err = selection.Of(s); err != nil {
+		return false, err
+	}
 	nodes, err := flags.NodesOf(s)
 	if err != nil {
 		return false, err
@@ -43,7 +46,7 @@ func Verify(ctx context.Context, t *terminal.Terminal, flags target.Flags, s tar
 	v := verification{Format: show.JSONFormat, Study: s.Name, Settings: list(readings), Notes: list(notes), Next: []doc.Step{}}
 	if hosts := drifted(readings); len(hosts) > 0 {
 		v.Drift = true
-		v.Next = []doc.Step{{Why: "Set the expected values", Command: target.Command("apply", s.Name, s.Dir, target.Args(nodes, hosts)...)}}
+		v.Next = []doc.Step{{Why: "Set the expected values", Command: target.Command("apply", s.Name, s.Dir, append(selection.args(), target.Args(nodes, hosts)...)...)}}
 	}
 	return v.Drift, terminal.Result(t, v, doc.Section{Table: table(readings), Text: v.Notes}, doc.Section{Steps: v.Next})
 }
