@@ -1,13 +1,14 @@
 package networks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"autotune/internal/inventory"
 )
 
-// Storage returns the network that file I/O takes: that of the nodes' mounts, or else the first fast one.
+// Storage returns the network that file I/O takes: that of the nodes' mounts on IP, or else the first fast one.
 // Where there is none, it gives the reason.
 func Storage(inv *inventory.Inventory) (network inventory.Network, reasonIfNone string) {
 	ip := OfKind(inv, inventory.Ethernet, inventory.IPoIB, inventory.Loopback)
@@ -15,10 +16,12 @@ func Storage(inv *inventory.Inventory) (network inventory.Network, reasonIfNone 
 		return network, "the nodes have no IP network in common"
 	}
 	var mounted []inventory.Network
+	var onRDMA string
 	for i, node := range inv.Nodes {
 		for _, mount := range node.Mounts {
 			if mount.RDMA {
-				return network, fmt.Sprintf("%s on %s is %s over RDMA, which no IP setting affects", mount.Path, node.Host, mount.Type)
+				onRDMA = cmp.Or(onRDMA, fmt.Sprintf("%s on %s is %s over RDMA, which no IP setting affects", mount.Path, node.Host, mount.Type))
+				continue
 			}
 			at := slices.IndexFunc(ip, func(n inventory.Network) bool { return n.Ends[i].Interface == mount.Interface })
 			if at >= 0 && !slices.ContainsFunc(mounted, func(n inventory.Network) bool { return n.Name == ip[at].Name }) {
@@ -28,6 +31,8 @@ func Storage(inv *inventory.Inventory) (network inventory.Network, reasonIfNone 
 	}
 	if len(mounted) > 0 {
 		ip = mounted
+	} else if onRDMA != "" {
+		return network, onRDMA
 	}
 	ip = Ranked(ip)
 	// The host names' network is taken only if every other is slow, since it is usually for management.

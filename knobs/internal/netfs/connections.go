@@ -1,0 +1,112 @@
+package netfs
+
+import (
+	"encoding/binary"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+
+	"autotune/internal/inventory"
+)
+
+// Connection is an established TCP connection.
+type Connection struct {
+	Local, Remote netip.AddrPort
+	// Sends is the size of its largest outgoing packet. Invites is that of the largest that the peer
+	// was told to send, which is fixed at the handshake.
+	Sends, Invites int
+
+	family uint8
+	id     netlink.SocketID
+	inode  uint32
+}
+
+// Connections lists those of this network namespace.
+func Connections() (connections []Connection, _ error) {
+	for _, family := range []uint8{unix.AF_INET, unix.AF_INET6} {
+		sockets, err := netlink.SocketDiagTCPInfo(family)
+		if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) && family == unix.AF_INET { // IPv6 may be switched off
+			return nil, err
+		}
+		for _, socket := range sockets {
+			if s, info := socket.InetDiagMsg, socket.TCPInfo; info != nil && s.State == netlink.TCP_ESTABLISHED {
+				c := Connection{Local: endpoint(s.ID.Source, s.ID.SourcePort), Remote: endpoint(s.ID.Destination, s.ID.DestinationPort),
+					family: family, id: s.ID, inode: s.INode}
+				headers := 40
+				if c.Remote.Addr().Is6() {
+					headers = 60
+				}
+				c.Sends, c.Invites = int(info.Snd_mss)+headers, int(info.Advmss)+headers
+				connections = append(connections, c)
+			}
+		}
+	}
+	return connections, nil
+}
+
+func endpoint(ip net.IP, port uint16) netip.AddrPort {
+	address, _ := netip.AddrFromSlice(ip)
+	return netip.AddrPortFrom(address.Unmap(), port)
+}
+
+// Device returns the interface that the connection's packets take.
+func (c Connection) Device() string { return deviceTowards(c.Local.Addr(), c.Remote.Addr()) }
+
+func deviceTowards(from, to netip.Addr) string {
+	routes, err := netlink.RouteGetWithOptions(to.AsSlice(), &netlink.RouteGetOptions{SrcAddr: from.AsSlice()})
+	if err != nil || len(routes) == 0 {
+		return ""
+	}
+	link, err := netlink.LinkByIndex(routes[0].LinkIndex)
+	if err != nil {
+		return ""
+	}
+	return link.Attrs().Name
+}
+
+// IsStorage reports whether the connection is a network file system's, whose client opens it again if it is reset.
+// NFS always counts, since a container's mounts are not in our table.
+func (c Connection) IsStorage(mounts []inventory.Mount) bool {
+	return serves(NFS, c) || slices.ContainsFunc(mounts, func(m inventory.Mount) bool {
+		return serves(m.Type, c) || slices.Contains(m.Servers, c.Remote)
+	})
+}
+
+// Reset ends the connection, as `ss -K` does. One that has already ended is no error.
+func (c Connection) Reset() error {
+	if err := c.destroy(); !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
+		return err
+	}
+	return nil
+}
+
+// CanReset reports whether the kernel was built with CONFIG_INET_DIAG_DESTROY. It asks about a connection that cannot exist.
+func CanReset() bool {
+	return !errors.Is(Connection{family: unix.AF_INET}.destroy(), unix.EOPNOTSUPP)
+}
+
+// destroy sends a struct inet_diag_req_v2. The netlink package's own call knows neither IPv6 nor the socket's cookie.
+func (c Connection) destroy() error {
+	source, destination := c.id.Source.To16(), c.id.Destination.To16()
+	if c.family == unix.AF_INET {
+		source, destination = source.To4(), destination.To4()
+	}
+	body := make([]byte, 56)
+	body[0], body[1] = c.family, unix.IPPROTO_TCP
+	binary.BigEndian.PutUint16(body[8:], c.id.SourcePort)
+	binary.BigEndian.PutUint16(body[10:], c.id.DestinationPort)
+	copy(body[12:], source)
+	copy(body[28:], destination)
+	for i, word := range []uint32{c.id.Interface, c.id.Cookie[0], c.id.Cookie[1]} {
+		binary.NativeEndian.PutUint32(body[44+4*i:], word)
+	}
+	request := nl.NewNetlinkRequest(nl.SOCK_DESTROY, unix.NLM_F_ACK)
+	request.AddRawData(body)
+	_, err := request.Execute(unix.NETLINK_INET_DIAG, 0)
+	return err
+}
