@@ -16,7 +16,10 @@ type Alloc struct {
 	Scheduler string
 	Hosts     []string
 	// PPN is the number of ranks that every host has room for, or 0 if the scheduler does not say.
+	// In a Slurm job that does not state its tasks, it is one for each core.
 	PPN int
+	// CPUs is the number of processors that the job has on every host, or 0 if the scheduler does not say.
+	CPUs int
 	// Deadline is when the job will be ended, or zero if that is not known.
 	Deadline time.Time
 }

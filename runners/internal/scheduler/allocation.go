@@ -20,7 +20,7 @@ import (
 type Allocation struct {
 	Scheduler string
 	Hosts     []string
-	PPN       int
+	PPN, CPUs int
 	Deadline  time.Time
 }
 
@@ -46,8 +46,8 @@ func Current() (Allocation, error) {
 		if a.Hosts, a.PPN, err = source.read(value); err != nil {
 			return a, fmt.Errorf("the allocation in $%s: %w", source.variable, err)
 		}
-		if a.Scheduler == "slurm" {
-			a.Deadline = slurmDeadline()
+		if a.CPUs = a.PPN; a.Scheduler == "slurm" {
+			a.askSlurm(context.Background())
 		}
 		return a, nil
 	}

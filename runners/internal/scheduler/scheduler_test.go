@@ -74,6 +74,7 @@ func TestJobCPUs(t *testing.T) {
 
 func TestSharing(t *testing.T) {
 	const whole, idle = "CPUAlloc=8 CPUEfctv=8 CPUTot=10 State=ALLOCATED", "CPUAlloc=0 CPUTot=8 State=IDLE"
+	const threaded = "Sockets=2 CoresPerSocket=2 ThreadsPerCore=2"
 	const mine = "ReservationName=a Nodes=n[1-2] Users=root,me State=ACTIVE EndTime=1000\n"
 	for _, c := range []struct {
 		node, job, partition, reservations string
@@ -82,6 +83,10 @@ func TestSharing(t *testing.T) {
 		until                              int64
 	}{
 		{node: whole, ours: 8},
+		{node: "CPUAlloc=8 CPUTot=8 " + threaded, ours: 4, job: "JobId=1 Nodes=n[1-2] CPU_IDs=0-7"},
+		{node: "CPUAlloc=4 CPUTot=8 " + threaded, ours: 2, job: "JobId=1 Nodes=n1 CPU_IDs=0-1,4-5", why: "4 of 8"},
+		{node: "CPUAlloc=8 CPUTot=8 " + threaded, ours: 2, job: "JobId=1 Nodes=n1 CPU_IDs=0-3 Nodes=n2 CPU_IDs=0-7", why: "another job"},
+		{node: "CPUAlloc=4 CPUTot=4 " + threaded, ours: 2, job: "JobId=1 Nodes=n1 CPU_IDs=0-3", why: "another job"},
 		{node: whole, ours: 8, partition: "OverSubscribe=FORCE:1"},
 		{node: whole, ours: 8, reservations: "Nodes=n1 Users=bob,me State=ACTIVE"},
 		{node: whole, ours: 8, job: "OverSubscribe=YES", why: "oversubscribed"},
@@ -99,7 +104,7 @@ func TestSharing(t *testing.T) {
 		{node: idle, reservations: "Nodes=n1 Users=bob Flags=MAINT,SPEC_NODES State=ACTIVE EndTime=50\nNodes=n1 Users=eve State=ACTIVE", until: 50},
 	} {
 		first := func(text string) record { return append(parseRecords(text), nil)[0] }
-		own := claim{first(c.job), first(c.partition), map[string]int{"n1": c.ours}, reservedNodes(parseRecords(c.reservations), []string{"root", "me"})}
+		own := claim{parseJob(c.job), first(c.partition), map[string]int{"n1": c.ours}, reservedNodes(parseRecords(c.reservations), []string{"root", "me"})}
 		got := own.sharing(first("NodeName=n1 " + c.node))
 		if !strings.Contains(got.Why, c.why) || (got.Why == "") != (c.why == "") || got.Busy != (c.why == "another job") || max(0, got.Until.Unix()) != c.until {
 			t.Errorf("%+v: got %+v", c, got)
@@ -122,7 +127,7 @@ func FuzzSchedulerText(f *testing.F) {
 			t.Fatalf("%v CPUs, %d tasks", cpus, fewestTasks(text))
 		}
 		for _, node := range parseRecords(text) {
-			claim{node, node, nil, reservedNodes([]record{node}, nil)}.sharing(node)
+			claim{parseJob(text), node, nil, reservedNodes([]record{node}, nil)}.sharing(node)
 		}
 	})
 }

@@ -59,9 +59,10 @@ func fullAndShort(host string) []string {
 
 // claim is what we hold in Slurm. The records are empty outside a job.
 type claim struct {
-	job, partition record
-	cpus           map[string]int
-	reservations   map[string]reservation
+	job          job
+	partition    record
+	cpus         map[string]int
+	reservations map[string]reservation
 }
 
 func askSlurm(ctx context.Context) (nodes []record, own claim, err error) {
@@ -77,7 +78,7 @@ func askSlurm(ctx context.Context) (nodes []record, own claim, err error) {
 	if own.job, err = ownJob(ctx); err != nil {
 		return nil, own, err
 	}
-	if name := own.job["Partition"]; name != "" {
+	if name := own.job.record["Partition"]; name != "" {
 		partitions, err := show(ctx, "partition", name)
 		if err != nil {
 			return nil, own, err
@@ -88,9 +89,11 @@ func askSlurm(ctx context.Context) (nodes []record, own claim, err error) {
 	return nodes, own, err
 }
 
+// held is the number of a node's CPUs that are ours.
+func (c claim) held(node record) int { return max(c.cpus[node["NodeName"]], c.job.cpus(node)) }
+
 func (c claim) sharing(node record) Sharing {
-	allocated, _ := strconv.Atoi(node["CPUAlloc"])
-	if allocated > c.cpus[node["NodeName"]] {
+	if node.number("CPUAlloc") > c.held(node) {
 		return Sharing{Why: "another job is running there", Busy: true}
 	}
 	why := c.whyNotWhole(node)
@@ -112,12 +115,12 @@ func (c claim) whyNotWhole(node record) string {
 	if err != nil {
 		usable, _ = strconv.Atoi(node["CPUTot"])
 	}
-	switch ours, policy := c.cpus[node["NodeName"]], c.partition["OverSubscribe"]; {
+	switch ours, policy := c.held(node), c.partition["OverSubscribe"]; {
 	case ours == 0:
 		return "not allocated to us, reserved for us or drained"
 	case ours < usable:
 		return fmt.Sprintf("this job has %d of %d CPUs", ours, usable)
-	case c.job["OverSubscribe"] == "YES":
+	case c.job.record["OverSubscribe"] == "YES":
 		return "this job may be oversubscribed"
 	case strings.HasPrefix(policy, "FORCE") && policy != "FORCE:1":
 		return "the partition has OverSubscribe=" + policy + ", which overrides --exclusive"

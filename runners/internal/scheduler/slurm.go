@@ -48,15 +48,37 @@ func fewestTasks(text string) int {
 	return slices.Min(counts)
 }
 
-// slurmDeadline asks, since SLURM_JOB_END_TIME is missing before Slurm 23.02 and stale once the limit is changed.
-func slurmDeadline() time.Time {
-	end := os.Getenv("SLURM_JOB_END_TIME")
-	if job, err := ownJob(context.Background()); err == nil {
-		if end = job["EndTime"]; job["TimeLimit"] == "UNLIMITED" {
-			return time.Time{}
-		}
+// askSlurm adds what the environment does not say. SLURM_JOB_END_TIME is missing before Slurm 23.02,
+// and stale once the limit is changed.
+func (a *Allocation) askSlurm(ctx context.Context) {
+	a.CPUs, a.Deadline = fewestTasks(os.Getenv("SLURM_JOB_CPUS_PER_NODE")), epoch(os.Getenv("SLURM_JOB_END_TIME"))
+	job, err := ownJob(ctx)
+	if err != nil || len(job.record) == 0 {
+		return
 	}
-	return epoch(end)
+	a.Deadline = epoch(job.record["EndTime"])
+	if job.record["TimeLimit"] == "UNLIMITED" {
+		a.Deadline = time.Time{}
+	}
+	if tasksStated() {
+		return
+	}
+	nodes, _ := show(ctx, "node", hostlist.Fold(a.Hosts)) // without them, Slurm's own count of tasks stands
+	var ranks []int
+	for _, node := range nodes {
+		ranks = append(ranks, min(job.cores(node), a.CPUs/max(1, job.number("CPUs/Task"))))
+	}
+	if len(ranks) > 0 && slices.Min(ranks) > 0 {
+		a.PPN = slices.Min(ranks)
+	}
+}
+
+// tasksStated tells a job that asked for its tasks from one that asked for nodes. For the latter,
+// salloc and sbatch count a task for each hardware thread, and srun one for each node.
+func tasksStated() bool {
+	tasks := os.Getenv("SLURM_NTASKS")
+	srunDefault := os.Getenv("SLURM_STEP_NUM_TASKS") != "" && (tasks == "1" || tasks == os.Getenv("SLURM_JOB_NUM_NODES"))
+	return os.Getenv("SLURM_NTASKS_PER_NODE")+os.Getenv("SLURM_NTASKS_PER_CORE")+os.Getenv("SLURM_NTASKS_PER_SOCKET") != "" || tasks != "" && !srunDefault
 }
 
 // epoch reads a time in seconds. It returns zero if it cannot.
@@ -104,43 +126,4 @@ func SlurmShell(hosts []string) (func(host string) *exec.Cmd, error) {
 		cmd.Env = environment
 		return cmd
 	}, nil
-}
-
-// record is one line of scontrol --oneliner, by key. Values that hold spaces are cut at the first.
-type record map[string]string
-
-func parseRecords(text string) []record {
-	var records []record
-	for line := range strings.Lines(text) {
-		r := record{}
-		for _, word := range strings.Fields(line) {
-			// The first wins, since free text such as a node's Reason comes last.
-			if key, value, ok := strings.Cut(word, "="); ok && r[key] == "" {
-				r[key] = value
-			}
-		}
-		if len(r) > 0 {
-			records = append(records, r)
-		}
-	}
-	return records
-}
-
-func show(ctx context.Context, what ...string) ([]record, error) {
-	text, err := ask(ctx, append([]string{"scontrol", "--all", "--oneliner", "show"}, what...)...)
-	return parseRecords(text), err
-}
-
-// ownJob is empty outside a job.
-func ownJob(ctx context.Context) (record, error) {
-	id := os.Getenv("SLURM_JOB_ID")
-	if _, err := strconv.ParseUint(id, 10, 32); err != nil {
-		return record{}, nil
-	}
-	jobs, err := show(ctx, "job", id)
-	// The ID of an array's last task also stands for the whole array.
-	if i := slices.IndexFunc(jobs, func(job record) bool { return job["JobId"] == id }); i >= 0 {
-		return jobs[i], nil
-	}
-	return record{}, err
 }
