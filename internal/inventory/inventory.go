@@ -23,7 +23,9 @@ type Node struct {
 	Kernel   string `json:"kernel"`
 	Arch     string `json:"arch,omitempty"`
 	CPUModel string `json:"cpu_model,omitempty"`
-	CPUs     int    `json:"cpus"`
+	// CPUs counts hardware threads. Cores is zero if unknown.
+	CPUs  int `json:"cpus"`
+	Cores int `json:"cores,omitempty"`
 	// Governor is the first CPU's frequency governor.
 	Governor string `json:"governor,omitempty"`
 	// Memlock is the limit on locked memory that a job would get, in bytes. It is nil if there is none.
@@ -43,6 +45,10 @@ type Interface struct {
 	Firmware  string         `json:"firmware,omitempty"`
 	Addresses []netip.Prefix `json:"addresses"`
 	MTU       int            `json:"mtu"`
+	// LinkLocal has the addresses in 169.254.0.0/16, which are used only if --devices names the interface.
+	LinkLocal []netip.Prefix `json:"link_local,omitempty"`
+	// Borrowed has the addresses of a loopback or dummy device that packets carry when they leave by this interface.
+	Borrowed []netip.Prefix `json:"borrowed,omitempty"`
 	// Up says that the interface is switched on and has a carrier.
 	Up bool `json:"up"`
 	// Limit is the usable data rate in bytes per second. It is zero for virtual devices, whose speed means nothing.
@@ -64,6 +70,15 @@ type Interface struct {
 
 	// Bond names the bond that this interface is a member of.
 	Bond string `json:"bond,omitempty"`
+	// Detached says that the bond sends nothing over this member: its link is down, or LACP has left it out.
+	Detached bool `json:"detached,omitempty"`
+	// BondMode is the mode of a bond, such as "802.3ad", and Members counts the links that share its traffic.
+	BondMode string `json:"bond_mode,omitempty"`
+	Members  int    `json:"members,omitempty"`
+	// Bridge names the bridge that this interface is a member of.
+	Bridge string `json:"bridge,omitempty"`
+	// LeavesBy names another interface in the same subnet, by which the kernel sends what comes from this one's address.
+	LeavesBy string `json:"leaves_by,omitempty"`
 	// Control says that the interface carries autotune's own connection to the node.
 	Control bool `json:"control,omitempty"`
 	// HostName says that the node's name resolves to an address of this interface.
@@ -76,7 +91,7 @@ type Interface struct {
 
 // Has reports whether the address is one of the interface's.
 func (i Interface) Has(address netip.Addr) bool {
-	return slices.ContainsFunc(i.Addresses, func(p netip.Prefix) bool { return p.Addr() == address })
+	return slices.ContainsFunc(slices.Concat(i.Addresses, i.LinkLocal, i.Borrowed), func(p netip.Prefix) bool { return p.Addr() == address })
 }
 
 // Locality says where in the machine a device sits.
@@ -90,10 +105,11 @@ type Locality struct {
 // Mount is a network file system.
 type Mount struct {
 	Path string `json:"path"`
-	// Type is "nfs" or "lustre".
+	// Type is "nfs", "lustre", "gpfs" and so on, or "autofs" for an automount that is not yet mounted.
 	Type    string           `json:"type"`
 	Servers []netip.AddrPort `json:"servers"`
-	// Interface is the one that the route to the servers takes.
+	// Interface is the one that the route to the servers takes, and is empty where that cannot be told.
+	// A file system on several interfaces has an entry for each.
 	Interface string `json:"interface"`
 	RDMA      bool   `json:"rdma,omitempty"`
 }

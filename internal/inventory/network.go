@@ -17,6 +17,18 @@ const (
 	Loopback Kind = "loopback"
 )
 
+// Role says whether a network is one for a job's messages.
+type Role string
+
+// The roles. Networks of different roles are never rails of one fabric.
+const (
+	Compute Role = ""
+	// StorageRail carries a file system, beside other rails that do not.
+	StorageRail Role = "storage"
+	// SeparateRail has another subnet manager or type of card than the compute rails, or is for management.
+	SeparateRail Role = "separate"
+)
+
 // Network is one rail: a device on every node, all of which reach each other.
 type Network struct {
 	// Name is the first node's device, such as "ib0" or "mlx5_0:1". It is a value of the fabric knob.
@@ -28,10 +40,21 @@ type Network struct {
 	// HostNames says that the hosts' names lead here, so that programs use it unless told otherwise.
 	// One IP network has the mark: where no name resolves, the likeliest.
 	HostNames bool `json:"host_names,omitempty"`
-	// Limit is the usable data rate of the slowest end, in bytes per second, or zero if unknown.
+	// StandsIn says that the network has that mark only because --devices left out the one that the names lead to.
+	StandsIn bool `json:"stands_in,omitempty"`
+	// Unnumbered says that the ends' addresses are borrowed, so that a library cannot find them by the interface's name.
+	Unnumbered bool `json:"unnumbered,omitempty"`
+	Role       Role `json:"role,omitempty"`
+	// Limit is the usable data rate of the slowest end, in bytes per second, or zero if unknown. A bond counts whole.
 	Limit float64 `json:"limit,omitempty"`
+	// Members counts the links that share the traffic at the narrowest end of a bond. It is zero for any other network.
+	Members int `json:"members,omitempty"`
 	// Measured is the rate that a short transfer reached, in bytes per second, or zero if none ran.
 	Measured float64 `json:"measured,omitempty"`
+	// Latency is the one-way time of a small message in that test, in seconds.
+	Latency float64 `json:"latency,omitempty"`
+	// Readings counts the tests of which Measured and Latency are the best.
+	Readings int `json:"readings,omitempty"`
 }
 
 // End is one node's place on a network.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
+	"autotune/internal/doc"
 	"autotune/internal/hostlist"
 )
 
@@ -42,26 +42,22 @@ func (inv *Inventory) WriteTable(w io.Writer) error {
 		}
 		lines = append(lines, []string{r.fabric, r.device, nodes, r.kind, r.state, r.rate, r.mtu, r.pcie, r.numa, r.notes})
 	}
-	return writeColumns(w, lines)
+	return doc.ScreenOf(w).Write(w, doc.Section{Table: usedColumns(lines)})
 }
 
-// writeColumns leaves out the columns that have only a heading.
-func writeColumns(w io.Writer, lines [][]string) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	var used []int
-	for column := range lines[0] {
-		if slices.ContainsFunc(lines[1:], func(line []string) bool { return line[column] != "" }) {
-			used = append(used, column)
+// usedColumns makes a table of the lines, without the columns that have only a heading.
+func usedColumns(lines [][]string) doc.Table {
+	table := doc.Table{Rows: make([][]string, len(lines)-1)}
+	for column, heading := range lines[0] {
+		if !slices.ContainsFunc(lines[1:], func(line []string) bool { return line[column] != "" }) {
+			continue
+		}
+		table.Columns = append(table.Columns, doc.Words(heading))
+		for i, line := range lines[1:] {
+			table.Rows[i] = append(table.Rows[i], cmp.Or(line[column], "-"))
 		}
 	}
-	for _, line := range lines {
-		cells := make([]string, len(used))
-		for i, column := range used {
-			cells[i] = cmp.Or(line[column], "-")
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	return table.Flush()
+	return table
 }
 
 func (inv *Inventory) networkOf(node int, device string) Network {
@@ -75,7 +71,7 @@ func (inv *Inventory) portRows(node int) []deviceRow {
 		for _, port := range adapter.Ports {
 			row := deviceRow{
 				device: PortName(adapter.Name, port.Number), kind: string(port.Transport), state: strings.ToLower(port.State),
-				rate: rateCell(port.Limit), numa: adapter.numaCell(),
+				rate: rateCell(port.WholeLimit()), numa: adapter.numaCell(),
 			}
 			if adapter.PCIe.Lanes > 0 {
 				row.pcie = adapter.PCIe.String()
@@ -84,8 +80,14 @@ func (inv *Inventory) portRows(node int) []deviceRow {
 			if adapter.Firmware != "" {
 				notes = append(notes, "firmware "+adapter.Firmware)
 			}
+			if adapter.Internal {
+				notes = append(notes, "internal")
+			}
+			if port.Members > 1 {
+				notes = append(notes, fmt.Sprint("bond of ", port.Members))
+			}
 			if network := inv.networkOf(node, row.device); network.Name != "" {
-				row.fabric = network.Name
+				row.fabric, notes = network.Name, append(notes, string(network.Role))
 				if index := network.Ends[node].GIDIndex; index != nil {
 					notes = append(notes, fmt.Sprint("GID index ", *index))
 				}
@@ -104,7 +106,7 @@ func (inv *Inventory) interfaceRows(node int) []deviceRow {
 	// A copied tree has no addresses, so there every interface that is up counts.
 	copied := inv.Nodes[node].Kernel == ""
 	for _, nic := range inv.Nodes[node].Interfaces {
-		if len(nic.Addresses) == 0 && !nic.IPoIB && nic.Bond == "" && (!copied || !nic.Up) {
+		if len(nic.Addresses)+len(nic.LinkLocal)+len(nic.Borrowed) == 0 && !nic.IPoIB && nic.Bond == "" && (!copied || !nic.Up) {
 			continue
 		}
 		network := inv.networkOf(node, nic.Name)
@@ -125,7 +127,8 @@ func (inv *Inventory) interfaceRows(node int) []deviceRow {
 			}
 		}
 		note(network.Subnet.IsValid(), network.Subnet.String())
-		note(network.HostNames, "host names")
+		note(network.HostNames && !network.StandsIn, "host names")
+		note(network.Unnumbered, "unnumbered")
 		note(nic.Adapter != "", "on "+PortName(nic.Adapter, nic.Port))
 		note(nic.Parent != "", "child of "+nic.Parent)
 		note(nic.Bond != "", "in "+nic.Bond)

@@ -47,6 +47,10 @@ func ByHand(nodes []inventory.Node, words []string) ([]inventory.Network, error)
 		}
 	}
 	markHostNames(nodes, ip)
+	for i, network := range ip {
+		nic, _ := nodes[0].Interface(network.Ends[0].Interface)
+		ip[i].StandsIn = network.HostNames && !nic.HostName && !nic.Control
+	}
 	return append(ip, rdma...), nil
 }
 

@@ -15,7 +15,9 @@ func Form(nodes []inventory.Node) []inventory.Network {
 	}
 	ip := ipNetworks(nodes)
 	markHostNames(nodes, ip)
-	return append(ip, rdmaNetworks(nodes, ip)...)
+	all := append(ip, rdmaNetworks(nodes, ip)...)
+	assignRoles(nodes, all)
+	return all
 }
 
 func loopback(nodes []inventory.Node) inventory.Network {
@@ -128,7 +130,7 @@ func match(first place, free [][]place, reaches func(a, b place) bool) []place {
 
 func ipNetwork(nodes []inventory.Node, chosen []place) inventory.Network {
 	first := chosen[0]
-	network := inventory.Network{Name: first.nic.Name, Kind: inventory.Ethernet, Subnet: first.prefix.Masked(), Limit: first.nic.Limit}
+	network := inventory.Network{Name: first.nic.Name, Kind: inventory.Ethernet, Subnet: first.prefix.Masked(), Limit: first.nic.Limit, Members: first.nic.Members}
 	if first.nic.IPoIB {
 		network.Kind = inventory.IPoIB
 	}
@@ -136,7 +138,7 @@ func ipNetwork(nodes []inventory.Node, chosen []place) inventory.Network {
 		if !network.Subnet.Contains(p.prefix.Addr()) {
 			network.Subnet = netip.Prefix{}
 		}
-		network.Limit = min(network.Limit, p.nic.Limit)
+		network.Limit, network.Members = min(network.Limit, p.nic.Limit), min(network.Members, p.nic.Members)
 		network.Ends = append(network.Ends, inventory.End{
 			Host: nodes[i].Host, Interface: p.nic.Name, Address: p.prefix.Addr(), Adapter: p.nic.Adapter, Port: p.nic.Port,
 		})

@@ -11,7 +11,7 @@ import (
 func rdmaNetworks(nodes []inventory.Node, ip []inventory.Network) []inventory.Network {
 	free := make([][]port, len(nodes))
 	for i, node := range nodes {
-		free[i] = usablePorts(node)
+		free[i] = slices.DeleteFunc(usablePorts(node), func(p port) bool { return StaysInside(nodes, p.adapter) })
 	}
 	var networks []inventory.Network
 	take := func(fits func(node int, p port) bool, over *inventory.Network) {
@@ -34,11 +34,30 @@ func rdmaNetworks(nodes []inventory.Node, ip []inventory.Network) []inventory.Ne
 	for _, network := range ip {
 		take(func(node int, p port) bool { return p.carries(network.Ends[node]) }, &network)
 	}
-	for _, first := range slices.Clone(free[0]) {
-		take(func(node int, p port) bool { return p.sameSubnet(first) && (node > 0 || p.name() == first.name()) }, nil)
+	// Ports of one name go first, so that a port that one node lacks does not shift all the later rails.
+	for _, anyName := range []bool{false, true} {
+		for _, first := range slices.Clone(free[0]) {
+			take(func(node int, p port) bool {
+				return p.sameSubnet(first) && (anyName && node > 0 || p.name() == first.name())
+			}, nil)
+		}
 	}
 	slices.SortFunc(networks, func(a, b inventory.Network) int { return inventory.CompareNames(a.Name, b.Name) })
 	return networks
+}
+
+// StaysInside reports whether an adapter leads to no other node. Beside those known as internal, that is one whose
+// card holds the subnet manager on every node: a subnet has only one, so each node then has a subnet to itself.
+func StaysInside(nodes []inventory.Node, adapter inventory.Adapter) bool {
+	managedElsewhere := func(node inventory.Node) bool {
+		own, _ := node.Adapter(adapter.Name)
+		return !slices.ContainsFunc(node.Adapters, func(a inventory.Adapter) bool {
+			return a.Slot() == own.Slot() && len(own.Ports) == 1 && slices.ContainsFunc(a.Ports, func(p inventory.Port) bool {
+				return p.LID != 0 && p.LID == p.ManagerLID && p.LID == own.Ports[0].ManagerLID
+			})
+		})
+	}
+	return adapter.Internal || len(nodes) > 1 && !slices.ContainsFunc(nodes, managedElsewhere)
 }
 
 // port is a port together with its adapter.
@@ -89,7 +108,7 @@ func (p port) sameSubnet(other port) bool {
 func sharedPort(ports []port) bool {
 	seen := map[netip.Addr]bool{}
 	for _, p := range ports {
-		if p.GID.IsValid() && !p.Transport.OverEthernet() && seen[p.GID] {
+		if p.GID.IsValid() && p.Transport.Managed() && seen[p.GID] {
 			return true
 		}
 		seen[p.GID] = true
@@ -99,7 +118,7 @@ func sharedPort(ports []port) bool {
 
 // rdmaNetwork joins one port of each node. over is the IP network on the same ports, or nil.
 func rdmaNetwork(nodes []inventory.Node, ports []port, over *inventory.Network) inventory.Network {
-	network := inventory.Network{Name: ports[0].name(), Kind: inventory.RDMA, Limit: ports[0].Limit}
+	network := inventory.Network{Name: ports[0].name(), Kind: inventory.RDMA, Limit: ports[0].WholeLimit(), Members: ports[0].Members}
 	for i, p := range ports {
 		end := inventory.End{Host: nodes[i].Host, Adapter: p.adapter.Name, Port: p.Number, Interface: p.Interface, Transport: p.Transport}
 		if over != nil {
@@ -108,8 +127,8 @@ func rdmaNetwork(nodes []inventory.Node, ports []port, over *inventory.Network) 
 		if gid := p.gid(end.Address); gid != nil {
 			end.GIDIndex = &gid.Index
 		}
-		network.Limit = min(network.Limit, p.Limit)
-		if bus := p.adapter.PCIe.Limit(); bus > 0 {
+		network.Limit, network.Members = min(network.Limit, p.WholeLimit()), min(network.Members, p.Members)
+		if bus := p.adapter.BusLimit(); bus > 0 {
 			network.Limit = min(network.Limit, bus)
 		}
 		network.Ends = append(network.Ends, end)

@@ -35,11 +35,10 @@ func (f fabric) accepts(network inventory.Network) bool {
 }
 
 // alike keeps the host names' Ethernet to itself: it is for management, whatever speed it shows.
-// Rated speeds may differ a little, so that one card in a narrow slot does not split a fabric.
 func alike(a, b inventory.Network) bool {
-	management := a.Kind == inventory.Ethernet && (a.HostNames || b.HostNames)
-	sameClass := max(a.Limit, b.Limit) < 2*min(a.Limit, b.Limit) || a.Limit == b.Limit
-	return a.Kind == b.Kind && !management && sameClass && a.Ends[0].Transport == b.Ends[0].Transport && !sharePort(a, b)
+	management := func(n inventory.Network) bool { return n.Kind == inventory.Ethernet && n.HostNames && !n.StandsIn }
+	return a.Kind == b.Kind && a.Role == b.Role && a.Ends[0].Transport == b.Ends[0].Transport &&
+		!management(a) && !management(b) && networks.SameSpeed(a, b) && !sharePort(a, b)
 }
 
 // sharePort is true of a P_Key child and its parent, which are one rail.
@@ -55,26 +54,34 @@ func (fabrics Fabrics) Baseline() space.Value {
 			return space.Value(network.Name)
 		}
 	}
+	compute := slices.DeleteFunc(slices.Clone(fabrics), func(f fabric) bool { return f[0].Role != inventory.Compute })
+	if len(compute) > 0 {
+		fabrics = compute
+	}
 	fastest := slices.MaxFunc(fabrics, func(a, b fabric) int { return cmp.Compare(a[0].Limit, b[0].Limit) })
 	return space.Value(fastest[0].Name)
 }
 
 // Offer returns the knobs. baseline is a network's name, or space.Unset where a library makes its own choice.
+// It is the fabric knob's first value, and the others follow from the fastest to the slowest.
 func (fabrics Fabrics) Offer(baseline space.Value) space.Offer {
 	choice := space.Knob{
 		Name: space.Fabric, Scope: space.Job, About: "the network that carries the messages",
-		Values: []space.Value{baseline}, Default: baseline, Relevance: 1,
+		Values: []space.Value{baseline}, Default: baseline, Relevance: 1, RuledOut: map[space.Value]string{},
 	}
 	var offer space.Offer
 	var striped []space.Value
 	most := 1
-	for _, f := range fabrics {
+	for _, f := range fabrics.fastestFirst() {
 		name := space.Value(f[0].Name)
 		if at := f.index(baseline); at > 0 && !networks.Slow(f[at], f) {
 			name = baseline
 		}
 		if name != baseline {
 			choice.Values = append(choice.Values, name)
+		}
+		if reason := fabrics.whyRuledOut(f); reason != "" && f.index(baseline) < 0 {
+			choice.RuledOut[name] = reason
 		}
 		if len(f) > 1 {
 			striped, most = append(striped, name), max(most, len(f))

@@ -48,7 +48,7 @@ func TestNoiseDoesNotRenameLikeRails(t *testing.T) {
 
 func TestRails(t *testing.T) {
 	fabrics := testbed(1, 0.4, 4)
-	if got := values(fabrics.Offer(space.Unset)); got != "fabric[(unset) eth0 hs1] []rails[1 2] [{fabric [hs1]}]" {
+	if got := values(fabrics.Offer(space.Unset)); got != "fabric[(unset) hs1 eth0] []rails[1 2] [{fabric [hs1]}]" {
 		t.Errorf("the slow rail is not last: %s", got)
 	}
 	for want, config := range map[string]space.Config{
@@ -67,7 +67,7 @@ func TestRails(t *testing.T) {
 func TestAPKeyChildIsNoRail(t *testing.T) {
 	nodes := sample.Nodes(2, sample.InfiniBand("mlx5_0", 1), sample.IPoIB("ib0", "mlx5_0", 0), sample.IPoIB("ib0.8001", "mlx5_0", 1))
 	offer := Group(networks.Form(nodes)).Offer("ib0")
-	if got := values(offer); got != "fabric[ib0 ib0.8001 mlx5_0:1] []" || offer.LeftOut[0].Knob != space.Rails {
+	if got := values(offer); got != "fabric[ib0 mlx5_0:1 ib0.8001] []" || offer.LeftOut[0].Knob != space.Rails {
 		t.Errorf("%s, left out %v", got, offer.LeftOut)
 	}
 }
@@ -79,7 +79,7 @@ func TestFieldCase12OneRailIsACandidateAndPortsAreNamed(t *testing.T) {
 	}
 	fabrics := Group(networks.Form(sample.Nodes(2, parts...)))
 	offer := fabrics.Offer(space.Unset)
-	if got := values(offer); got != "fabric[(unset) eth0 mlx5_0:1] []rails[1 2 4 6] [{fabric [mlx5_0:1]}]" {
+	if got := values(offer); got != "fabric[(unset) mlx5_0:1 eth0] []rails[1 2 4 6] [{fabric [mlx5_0:1]}]" {
 		t.Error(got)
 	}
 	if !slices.ContainsFunc(offer.Early, func(c space.Config) bool { return names(fabrics.Rails(c)) == "[mlx5_0:1]" }) {

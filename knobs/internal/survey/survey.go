@@ -15,6 +15,7 @@ import (
 	"github.com/shirou/gopsutil/v3/host"
 
 	"autotune/internal/inventory"
+	"autotune/knobs/internal/netfs"
 	"autotune/knobs/internal/sysfs"
 )
 
@@ -42,7 +43,7 @@ func Take(ctx context.Context, request Request) (Reply, error) {
 		return Reply{}, err
 	}
 	sysfs.Join(&node)
-	node.Mounts = mounts()
+	node.Mounts = netfs.Mounts()
 	login := readLogin()
 	node.Memlock = login.memlock
 	markControl(node.Interfaces, login)
@@ -54,6 +55,7 @@ func hostFacts(ctx context.Context) inventory.Node {
 	node := inventory.Node{Arch: runtime.GOARCH}
 	node.Kernel, _ = host.KernelVersionWithContext(ctx)
 	node.CPUs, _ = cpu.CountsWithContext(ctx, true)
+	node.Cores, _ = cpu.CountsWithContext(ctx, false)
 	if processors, _ := cpu.InfoWithContext(ctx); len(processors) > 0 {
 		node.CPUModel = processors[0].ModelName
 	}

@@ -11,7 +11,7 @@ import (
 	"autotune/internal/inventory"
 )
 
-// Adapters reads class/infiniband. Ports are not yet joined to their IPoIB interfaces: see Join.
+// Adapters reads class/infiniband and class/cxi. Ports are not yet joined to their IPoIB interfaces: see Join.
 func (t Tree) Adapters() []inventory.Adapter {
 	openable := t.verbsDevices()
 	adapters := []inventory.Adapter{}
@@ -20,27 +20,55 @@ func (t Tree) Adapters() []inventory.Adapter {
 		if !dir.exists() {
 			continue
 		}
-		device := dir.in("device")
-		adapter := inventory.Adapter{
-			Name:     name,
-			Driver:   family(name, dir),
-			Model:    cmp.Or(dir.text("hca_type"), dir.text("board_id")),
-			Firmware: dir.text("fw_ver"),
-			GUID:     dir.text("node_guid"),
-			Verbs:    slices.Contains(openable, name),
-			Locality: device.locality(),
-			PCIe:     pcieLink(device, "current"),
-			MaxPCIe:  pcieLink(device, "max"),
-			Ports:    []inventory.Port{},
+		adapter := cardOf(name, dir)
+		adapter.Driver, adapter.Verbs = family(name, dir), slices.Contains(openable, name)
+		adapter.Model, adapter.Board = cmp.Or(dir.text("hca_type"), dir.text("board_id")), dir.text("board_id")
+		adapter.Firmware, adapter.GUID = dir.text("fw_ver"), dir.text("node_guid")
+		if image := dir.text("sys_image_guid"); strings.Trim(image, "0:") != "" {
+			adapter.ImageGUID = image
 		}
 		for _, entry := range dir.in("ports").list() {
 			if number, err := strconv.Atoi(entry); err == nil {
 				adapter.Ports = append(adapter.Ports, readPort(dir, adapter.Driver, number))
 			}
 		}
+		adapter.Internal = internal(adapter, dir)
+		adapters = append(adapters, adapter)
+	}
+	return append(adapters, t.slingshotAdapters()...)
+}
+
+// slingshotAdapters takes each port's state and rate from its Ethernet device, which shares the link.
+func (t Tree) slingshotAdapters() []inventory.Adapter {
+	class := folder(t).in("class", "cxi")
+	var adapters []inventory.Adapter
+	for _, name := range class.list() {
+		adapter, port := cardOf(name, class.in(name)), inventory.Port{Number: 1, State: "ACTIVE", Transport: inventory.Slingshot}
+		nics := class.in(name, "device", "net")
+		if names := nics.list(); len(names) > 0 {
+			port.Interface, port.Limit = names[0], nics.in(names[0]).speed()
+			if nics.in(names[0]).text("carrier") == "0" {
+				port.State, port.Limit = "DOWN", 0
+			} else if port.Limit > 0 {
+				port.Rate = inventory.Gigabits(port.Limit)
+			}
+		}
+		adapter.Driver, adapter.Verbs, adapter.Ports = "cxi", true, []inventory.Port{port}
 		adapters = append(adapters, adapter)
 	}
 	return adapters
+}
+
+var managementDevice = regexp.MustCompile(`^smi[0-9-]`)
+
+// internal knows mlx5's devices for subnet management, and the bridge to an HGX board's NVSwitches.
+// The bridge says what it is in its vital product data, which only root can read, so its board counts too.
+func internal(adapter inventory.Adapter, dir folder) bool {
+	const nvswitchBridge = "MT_0000001121"
+	if managementDevice.MatchString(adapter.Name) || adapter.Board == nvswitchBridge {
+		return true
+	}
+	return adapter.Driver == "mlx5" && strings.Contains(dir.in("device").page("vpd"), "SMDL=SW_MNG")
 }
 
 func (t Tree) verbsDevices() []string {
@@ -52,7 +80,7 @@ func (t Tree) verbsDevices() []string {
 	return adapters
 }
 
-var familyInName = regexp.MustCompile(`^(mlx[45]|hfi1|qib|mthca|i40iw|irdma|cxgb4|bnxt_re|qedr|efa|rxe|siw)`)
+var familyInName = regexp.MustCompile(`^(mlx[45]|hfi[12]|qib|mthca|i40iw|irdma|cxgb4|bnxt_re|qedr|efa|rxe|siw)`)
 
 // family prefers the bound driver, because udev renames adapters (ibp6s0, rocep1s0f0).
 func family(name string, dir folder) string {
@@ -76,15 +104,20 @@ func readPort(adapter folder, driver string, number int) inventory.Port {
 		Errors:        errorCounters(dir),
 	}
 	port.GID, _ = netip.ParseAddr(dir.in("gids").text("0"))
+	if lid, _ := dir.number("lid"); lid != 0xffff {
+		port.LID = lid
+	}
 	if lid, _ := dir.number("sm_lid"); lid != 0xffff {
 		port.ManagerLID = lid
 	}
 	switch {
 	case label(adapter.text("node_type")) == "RNIC" || driver == "i40iw" || driver == "siw":
 		port.Transport = inventory.IWARP
+	case driver == "efa" || label(adapter.text("node_type")) == "unspecified":
+		port.Transport = inventory.EFA
 	case port.LinkLayer == "Ethernet":
 		port.Transport = inventory.RoCE
-	case driver == "hfi1":
+	case strings.HasPrefix(driver, "hfi"):
 		port.Transport = inventory.OmniPath
 	default:
 		port.Transport = inventory.InfiniBand
@@ -94,7 +127,9 @@ func readPort(adapter folder, driver string, number int) inventory.Port {
 		port.Interface = cmp.Or(dir.in("gid_attrs", "ndevs").text("0"), adapter.text("parent"))
 	}
 	// A down port shows a meaningless rate, and software borrows the speed that its netdev claims.
-	if port.State != "DOWN" && driver != "rxe" && driver != "siw" {
+	// Older EFA drivers show this one rate on every instance type.
+	fixedRate := port.Transport == inventory.EFA && port.Rate == "100 Gb/sec (4X EDR)"
+	if port.State != "DOWN" && driver != "rxe" && driver != "siw" && !fixedRate {
 		port.Limit, port.Lanes = parseRate(port.Rate, port.Transport)
 	}
 	return port
@@ -128,33 +163,24 @@ func parseRate(text string, transport inventory.Transport) (limit float64, lanes
 }
 
 func routableGIDs(port folder) []inventory.GID {
-	var v4, v6 []inventory.GID
+	var v4, v6, linkLocal []inventory.GID
 	for _, entry := range port.in("gids").list() {
 		index, badIndex := strconv.Atoi(entry)
 		address, _ := netip.ParseAddr(port.in("gids").text(entry))
 		address = address.Unmap()
-		if badIndex != nil || !address.IsGlobalUnicast() || port.in("gid_attrs", "types").text(entry) != "RoCE v2" {
+		usable := address.IsGlobalUnicast() || address.Is4() && address.IsLinkLocalUnicast()
+		if badIndex != nil || !usable || port.in("gid_attrs", "types").text(entry) != "RoCE v2" {
 			continue
 		}
 		gid := inventory.GID{Index: index, Address: address, Interface: port.in("gid_attrs", "ndevs").text(entry)}
-		if address.Is4() {
+		switch {
+		case address.IsLinkLocalUnicast():
+			linkLocal = append(linkLocal, gid)
+		case address.Is4():
 			v4 = append(v4, gid)
-		} else {
+		default:
 			v6 = append(v6, gid)
 		}
 	}
-	return append(v4, v6...)
-}
-
-var pcieSpeed = regexp.MustCompile(`^([0-9]{1,3}(?:\.[0-9]+)?) GT/s`)
-
-func pcieLink(device folder, which string) inventory.PCIeLink {
-	match := pcieSpeed.FindStringSubmatch(device.text(which + "_link_speed"))
-	lanes, _ := device.number(which + "_link_width")
-	// A virtual function reports a width of 0 or 255.
-	if match == nil || lanes < 1 || lanes > 32 {
-		return inventory.PCIeLink{}
-	}
-	speed, _ := strconv.ParseFloat(match[1], 64)
-	return inventory.PCIeLink{GigaTransfers: speed, Lanes: lanes}
+	return slices.Concat(v4, v6, linkLocal)
 }

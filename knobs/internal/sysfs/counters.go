@@ -31,8 +31,8 @@ type PortCounters struct {
 
 // PortCounters reads a port's counters.
 func (t Tree) PortCounters(adapter string, number int) PortCounters {
-	bytesPerWord := uint64(4)
-	if family(adapter, t.adapters().in(adapter)) == "hfi1" {
+	bytesPerWord, driver := uint64(4), family(adapter, t.adapters().in(adapter))
+	if driver == "hfi1" {
 		bytesPerWord = 8 // the driver puts Omni-Path's count of flits in InfiniBand's counter
 	}
 	port := t.adapters().in(adapter, "ports", strconv.Itoa(number))
@@ -43,6 +43,9 @@ func (t Tree) PortCounters(adapter string, number int) PortCounters {
 	}
 	if ok && words != math.MaxUint32 {
 		counters.Sent = new(words * bytesPerWord)
+	}
+	if sent, ok := port.in("hw_counters").counter("tx_bytes"); ok && driver == "efa" {
+		counters.Sent = &sent
 	}
 	if packets, ok := port.in("hw_counters").counter("sent_pkts"); ok {
 		counters.SoftPackets = &packets

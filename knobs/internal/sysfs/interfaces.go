@@ -52,9 +52,10 @@ func (t Tree) Describe(nic *inventory.Interface, adapters []inventory.Adapter) {
 	dir := t.interfaces().in(nic.Name)
 	device := dir.in("device")
 	nic.Locality = device.locality()
-	if megabits, _ := dir.number("speed"); megabits > 0 && megabits < 1<<31 && device.exists() && !nic.IPoIB {
-		nic.Limit = float64(megabits) * 1e6 / 8
+	if device.exists() && !nic.IPoIB {
+		nic.Limit = dir.speed()
 	}
+	t.describeBond(nic)
 	if nic.IPoIB {
 		address, _ := net.ParseMAC(dir.text("address"))
 		nic.Mode, nic.PKey = dir.text("mode"), dir.text("pkey")
@@ -69,6 +70,14 @@ func (t Tree) Describe(nic *inventory.Interface, adapters []inventory.Adapter) {
 	if siblings := device.in("infiniband").list(); len(siblings) > 0 {
 		nic.Adapter, nic.Port = siblings[0], portNumber(dir)
 	}
+}
+
+// speed is an interface's rate in bytes per second, or zero if unknown.
+func (f folder) speed() float64 {
+	if megabits, _ := f.number("speed"); megabits > 0 && megabits < 1<<31 {
+		return float64(megabits) * 1e6 / 8
+	}
+	return 0
 }
 
 // portWithGUID finds the port whose GUID ends an IPoIB address.
@@ -118,4 +127,5 @@ func Join(node *inventory.Node) {
 			}
 		}
 	}
+	joinBonds(node)
 }

@@ -52,16 +52,21 @@ func (f folder) list() []string {
 	return names
 }
 
-// text returns a file's first line. The read is bounded and never waits, since a copied tree may hold anything.
-func (f folder) text(name string) string {
-	const page = 4096
+// page returns the start of a file. The read is bounded and never waits, since a copied tree may hold anything.
+func (f folder) page(name string) string {
+	const size = 4096
 	file, err := os.OpenFile(string(f.in(name)), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, page))
-	line, _, _ := strings.Cut(string(data), "\n")
+	data, _ := io.ReadAll(io.LimitReader(file, size))
+	return string(data)
+}
+
+// text returns a file's first line.
+func (f folder) text(name string) string {
+	line, _, _ := strings.Cut(f.page(name), "\n")
 	return strings.TrimSpace(strings.Map(printable, line))
 }
 
