@@ -16,9 +16,13 @@ const DefaultDir = store.DefaultDir
 
 // Store is a study that is open for writing. Only one process can hold it; readers are never shut out.
 type Store struct {
+	// Warn, if set, is told when the study's folder had vanished and was made again.
+	Warn func(sentence string)
+
 	mu     sync.Mutex
 	writer *store.Writer
 	study  *study.Study
+	warned bool
 }
 
 // Create makes a folder for a new study in dir. It fills in the study's Name and Created if they are empty.
@@ -32,6 +36,10 @@ func Create(dir string, s *study.Study) (*Store, error) {
 	}
 	return &Store{writer: writer, study: s}, nil
 }
+
+// CheckNewName refuses what Create would: a name that cannot be a study's or is taken, and a folder that cannot be written.
+// An empty name stands for one that Create makes.
+func CheckNewName(dir, name string) error { return store.CheckNew(dir, name) }
 
 // Open opens a study for writing. name is as for Read.
 func Open(dir, name string) (*Store, error) {
@@ -84,6 +92,9 @@ func (s *Store) Dir() string { return filepath.Dir(s.writer.Folder) }
 func (s *Store) AddTrial(trial study.Trial) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.survive(); err != nil {
+		return err
+	}
 	if err := s.writer.AddTrial(trial); err != nil {
 		return err
 	}
@@ -95,6 +106,9 @@ func (s *Store) AddTrial(trial study.Trial) error {
 func (s *Store) Save() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.survive(); err != nil {
+		return err
+	}
 	if err := s.writer.PutRecord(s.study); err != nil {
 		return err
 	}
@@ -105,6 +119,24 @@ func (s *Store) Save() error {
 	return err
 }
 
+// survive writes the study again from memory if its folder has gone, as when --before empties the case folder.
+func (s *Store) survive() error {
+	recreated, err := s.writer.Recreate(s.study, func(folder string) error { return saveEnv(folder, s.study) })
+	if recreated && err == nil && s.Warn != nil && !s.warned {
+		s.warned = true
+		s.Warn("The folder " + s.writer.Folder + " was removed while the study ran. This study was written again in full, but others beside it may be lost; " +
+			"with --dir, keep the results where nothing cleans up.")
+	}
+	return err
+}
+
+// Discard closes the study and removes it, so that a start that ran nothing takes no name.
+func (s *Store) Discard() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.writer.Discard()
+}
+
 // Close lets another process open the study. It does not save.
 func (s *Store) Close() error {
 	s.mu.Lock()
@@ -112,7 +144,13 @@ func (s *Store) Close() error {
 	return s.writer.Close()
 }
 
+// saveEnv writes job.env, after the files that it names.
 func saveEnv(folder string, s *study.Study) error {
+	for _, file := range s.Files {
+		if err := store.PutJobFile(folder, file); err != nil {
+			return err
+		}
+	}
 	var text bytes.Buffer
 	if err := WriteEnv(&text, s, filepath.Dir(folder), "sh"); err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"autotune/internal/study"
 	"autotune/internal/usage"
 )
@@ -41,6 +43,27 @@ func CheckName(name string) error {
 		return usage.Errorf("--name %.120q cannot name a study: use up to %d letters, digits and ._+-, beginning with a letter or digit; --dir says where it goes", name, longestName)
 	}
 	return nil
+}
+
+// CheckNew finds what would stop claim, and changes nothing.
+func CheckNew(dir, name string) error {
+	if name != "" {
+		if err := CheckName(name); err != nil {
+			return err
+		}
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return usage.Errorf("%s already exists in %s, and is no study that can be read; choose another --name, or remove it", name, dir)
+		}
+	}
+	for nearest := filepath.Clean(dir); ; nearest = filepath.Dir(nearest) {
+		err := unix.Access(nearest+"/", unix.W_OK|unix.X_OK)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, fs.ErrNotExist) || nearest == filepath.Dir(nearest) {
+			return unwritable(dir, err)
+		}
+	}
 }
 
 // stem names a study after what it tunes and when it began.
@@ -117,11 +140,16 @@ func Locate(dir, name string) (string, error) {
 	return "", usage.Errorf("no study %q in %s; %s", name, dir, usage.Suggest(name, known))
 }
 
-// holdsStudy counts a folder that we may not look into, so that the user hears why it cannot be read.
+// holdsStudy counts a folder that we may not look into, or that has lost its database,
+// so that the user hears why it cannot be read.
 func holdsStudy(folder string) bool {
 	_, err := os.Stat(filepath.Join(folder, DatabaseFile))
 	if errors.Is(err, fs.ErrPermission) {
 		_, err = os.Stat(folder)
+	} else if err != nil {
+		_, reportErr := os.Stat(filepath.Join(folder, ReportFile))
+		_, lockErr := os.Stat(filepath.Join(folder, lockFile))
+		err = errors.Join(reportErr, lockErr)
 	}
 	return err == nil
 }
@@ -144,7 +172,8 @@ func names(dir string) ([]string, error) {
 	return found, nil
 }
 
-// latest never passes over a study that it cannot read: an older one's settings are not what was asked for.
+// latest passes over a study that has not run, but never over one that it cannot read:
+// an older one's settings are not what was asked for.
 func latest(dir string) (string, error) {
 	entries, err := List(dir)
 	if err != nil {
@@ -152,6 +181,14 @@ func latest(dir string) (string, error) {
 	}
 	if len(entries) == 0 {
 		return "", noStudies(dir)
+	}
+	for _, entry := range slices.Backward(entries) {
+		if entry.Err != nil {
+			return "", fmt.Errorf("%w\nThat is the latest study. To use another, give its name; `autotune list` has them all", entry.Err)
+		}
+		if entry.Trials > 0 || entry.Study.Conclusion.Complete {
+			return filepath.Join(dir, entry.Name), nil
+		}
 	}
 	return filepath.Join(dir, entries[len(entries)-1].Name), nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -76,6 +77,9 @@ func readEntry(folder string) Entry {
 // view runs read on one consistent state of a study's database.
 func view(folder string, read func(*sql.Tx) error) error {
 	path := filepath.Join(folder, DatabaseFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s is missing; restore it from a copy, or remove the study's folder", path)
+	}
 	err := viewFile(path, "ro", read)
 	if sqliteCode(err) == sqlite3.SQLITE_READONLY_ROLLBACK {
 		err = viewRecovered(path, read)
@@ -140,6 +144,9 @@ func readRecord(tx *sql.Tx, folder string) (*study.Study, error) {
 	if err := json.Unmarshal(record, s); err != nil {
 		return nil, fmt.Errorf("the study's record: %w", err)
 	}
+	if s.Created.IsZero() {
+		return nil, errors.New("the study's record is empty")
+	}
 	// A folder that was renamed or copied goes by its new name.
 	s.Name = filepath.Base(folder)
 	return s, nil
@@ -163,6 +170,9 @@ func readTrials(tx *sql.Tx) ([]study.Trial, error) {
 		}
 		if err := json.Unmarshal(record, &trial); err != nil {
 			return nil, fmt.Errorf("trial %d: %w", number, err)
+		}
+		if trial.Number != number {
+			return nil, fmt.Errorf("the record of trial %d is not that trial's", number)
 		}
 		trials = append(trials, trial)
 	}

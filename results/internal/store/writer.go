@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/google/renameio/v2"
@@ -30,6 +32,8 @@ type Writer struct {
 	Folder string
 	lock   *os.File
 	db     *sql.DB
+	// file is the database that db is connected to.
+	file fs.FileInfo
 }
 
 // Create makes a folder for the study in dir, and names the study if it has no name.
@@ -75,7 +79,45 @@ func (w *Writer) create(s *study.Study, furnish func(folder string) error) (err 
 	if err := errors.Join(w.db.Close(), os.Rename(path+".new", path)); err != nil {
 		return unwritable(w.Folder, err)
 	}
+	return w.attach()
+}
+
+func (w *Writer) attach() (err error) {
+	path := filepath.Join(w.Folder, DatabaseFile)
+	if w.file, err = os.Stat(path); err != nil {
+		return unwritable(w.Folder, err)
+	}
 	w.db, err = connect(path, "rw")
+	return err
+}
+
+// Recreate writes the whole study again if its database has been removed, and reports whether it did.
+// It never writes over a database that has taken the place of ours.
+func (w *Writer) Recreate(s *study.Study, furnish func(folder string) error) (bool, error) {
+	path := filepath.Join(w.Folder, DatabaseFile)
+	switch now, err := os.Stat(path); {
+	case err == nil && !os.SameFile(now, w.file):
+		return false, fmt.Errorf("%s was replaced while the study ran, and was left as it is; "+
+			"keep the results where --before and the command do not write, with --dir", path)
+	case !errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	}
+	_ = w.Close() // its files are gone
+	if err := os.MkdirAll(w.Folder, 0o777); err != nil {
+		return false, fmt.Errorf("the results folder %s was removed while the study ran, and cannot be made again: %w", w.Folder, cause(err))
+	}
+	return true, w.create(s, furnish)
+}
+
+// Discard removes the study. Files that someone else has put in its folder stay.
+func (w *Writer) Discard() error {
+	err := w.Close()
+	for _, name := range []string{DatabaseFile, EnvFile, ReportFile, lockFile} {
+		if removal := os.Remove(filepath.Join(w.Folder, name)); !errors.Is(removal, fs.ErrNotExist) {
+			err = errors.Join(err, removal)
+		}
+	}
+	_ = os.Remove(w.Folder) // only if it is empty
 	return err
 }
 
@@ -87,7 +129,7 @@ func Open(folder string) (*Writer, *study.Study, error) {
 	}
 	s, err := Read(folder)
 	if err == nil {
-		w.db, err = connect(filepath.Join(folder, DatabaseFile), "rw")
+		err = w.attach()
 	}
 	if err != nil {
 		_ = w.Close() // err says more
@@ -163,4 +205,12 @@ func PutFile(folder, name string, content []byte) error {
 		return unwritable(folder, err)
 	}
 	return nil
+}
+
+// PutJobFile writes a file that the study's job settings name. A stored study may have been edited, so the name is checked.
+func PutJobFile(folder string, file study.JobFile) error {
+	if CheckName(file.Name) != nil || strings.HasPrefix(file.Name, DatabaseFile) || file.Name == EnvFile || file.Name == ReportFile {
+		return fmt.Errorf("%q cannot name a job's file in %s", file.Name, folder)
+	}
+	return PutFile(folder, file.Name, []byte(file.Text))
 }
