@@ -63,7 +63,7 @@ func (c *Cluster) Launch(ctx context.Context, job Job) (status int, err error) {
 
 	began := time.Now()
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		return 0, whyNotStarted(cmd, err)
 	}
 	exited := watchExit(cmd.Process.Pid)
 	select {
@@ -82,6 +82,22 @@ func (c *Cluster) Launch(ctx context.Context, job Job) (status int, err error) {
 		return 0, waitErr
 	}
 	return login.ExitStatus(cmd.ProcessState.Sys().(syscall.WaitStatus)), errors.Join(err, sweepErr)
+}
+
+// whyNotStarted names the cause, where the kernel's error would blame the program for a missing folder or loader.
+func whyNotStarted(cmd *exec.Cmd, err error) error {
+	errno, ok := errors.AsType[syscall.Errno](err)
+	if !ok {
+		return err
+	}
+	if _, dirErr := os.Stat(cmd.Dir); cmd.Dir != "" && dirErr != nil {
+		return fmt.Errorf("the command's folder, %s, is gone or cannot be entered: %w", cmd.Dir, errors.Unwrap(dirErr))
+	}
+	hint := map[syscall.Errno]string{
+		syscall.ENOENT:  "; the file is gone, or so is the loader or interpreter that it names",
+		syscall.ENOEXEC: "; it is not a program for this kind of machine",
+	}
+	return fmt.Errorf("cannot start %s: %w%s", cmd.Path, errno, hint[errno])
 }
 
 // watch tells the agent, once, that jobs are coming, so that it ends their processes if the controller cannot.

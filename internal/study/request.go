@@ -6,6 +6,8 @@ import "time"
 type Request struct {
 	// Workloads are names or files. Command is set instead when a command is tuned.
 	Workloads []string `json:"workloads,omitempty"`
+	// Weights says how much each workload counts. Without it they count alike.
+	Weights []float64 `json:"weights,omitempty"`
 	// Files keeps the text of the workload and knob files, which may be gone or changed by then.
 	Files   []File  `json:"files,omitempty"`
 	Command Command `json:"command,omitzero"`
@@ -25,12 +27,17 @@ type Request struct {
 	Only     []string `json:"only,omitempty"`
 	Skip     []string `json:"skip,omitempty"`
 	Set      []string `json:"set,omitempty"`
+	// Clean starts without the tuned settings that the environment has loaded.
+	Clean bool `json:"clean,omitempty"`
 
 	Trials    int           `json:"trials"`
 	Budget    time.Duration `json:"budget,omitempty"`
 	Seed      uint64        `json:"seed"`
 	GroupSize int           `json:"group_size,omitempty"`
 	Scale     []int         `json:"scale,omitempty"`
+
+	// Origin identifies the Slurm job and the command line that began the study, so that a requeued job can go on with it.
+	Origin string `json:"origin,omitempty"`
 }
 
 // File is a file of the user's, as it was read.
@@ -52,7 +59,26 @@ type Command struct {
 	Window time.Duration `json:"window,omitempty"`
 	// Direct searches on the command itself, not on a workload recorded from it.
 	Direct bool `json:"direct,omitempty"`
+	// Input is the file that each run gets on standard input.
+	Input string `json:"input,omitempty"`
+
+	// MetricFile is read for the metric, in place of the output. It may be a glob.
+	MetricFile    string  `json:"metric_file,omitempty"`
+	MetricCombine Combine `json:"metric_combine,omitempty"`
+	// MetricName and MetricUnit are the user's own words for the results.
+	MetricName string `json:"metric_name,omitempty"`
+	MetricUnit string `json:"metric_unit,omitempty"`
 }
+
+// Combine says how the matches of a metric become one number. Empty means Last.
+type Combine string
+
+// The ways to combine.
+const (
+	Last Combine = "last"
+	Sum  Combine = "sum"
+	Mean Combine = "mean"
+)
 
 // Nodes says which nodes to use and how to reach them.
 type Nodes struct {

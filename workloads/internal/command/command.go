@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -30,26 +30,45 @@ type Engine struct {
 	cluster   *runners.Cluster
 	inventory *inventory.Inventory
 	command   study.Command
-	metric    *regexp.Regexp
+	start     start
+	metric    *metric
 	// library and knobs are nil for a command that uses no MPI.
 	library     *knobs.MPI
 	knobs       *knobs.MPIKnobs
 	launcherEnv []string
-	firstRun    time.Duration
+	// firstRun and firstWork are those of the first run that succeeded, which is the baseline.
+	firstRun  time.Duration
+	firstWork *study.Work
 }
 
 // Run makes one run under a resolved configuration. A run whose wall time passes cutAbove,
 // unless that is zero, is cut short. A run that is no data point gives a *study.Fault.
 func (e *Engine) Run(ctx context.Context, config space.Config, extra []study.Variable, cutAbove time.Duration) (study.Measurement, error) {
-	out := &output{metric: e.metric}
+	out := newOutput(e.metric)
+	if e.command.MetricFile != "" {
+		out = newOutput(nil)
+	}
+	out.fromMPI = e.knobs != nil
 	var took time.Duration
-	job := runners.Job{Argv: e.command.Argv, Dir: e.command.Dir, Stdout: out.writer(), Stderr: out.writer(), Took: &took}
+	job := runners.Job{Dir: e.command.Dir, Stdout: out.writer(), Stderr: out.writer(), Took: &took}
 	prove, err := e.configure(&job, config, extra)
 	if err != nil {
 		return study.Measurement{}, err
 	}
 	if err := e.hook(ctx, "--before", e.command.Before, job); err != nil {
 		return study.Measurement{}, err
+	}
+	if e.command.Input != "" {
+		input, err := os.Open(e.command.Input)
+		if err != nil {
+			return study.Measurement{}, noInput(e.command.Input, err)
+		}
+		defer input.Close()
+		job.Stdin = input
+	}
+	var files metricFiles
+	if e.command.MetricFile != "" {
+		files = watchMetricFiles(e.command)
 	}
 	counters, err := knobs.Watch(ctx, e.cluster, e.inventory)
 	if err != nil {
@@ -60,23 +79,31 @@ func (e *Engine) Run(ctx context.Context, config space.Config, extra []study.Var
 	if cutting {
 		limit = cutAbove
 	}
-	err = e.launch(ctx, "the command", job, limit, out)
+	err = e.launch(ctx, "the command", e.start.job(job), limit, out)
 	if fault, ok := errors.AsType[*study.Fault](err); ok && fault.Status == study.Hung && cutting {
 		cause := fmt.Sprintf("stopped after %s, far slower than the best", limit.Round(time.Millisecond))
 		return study.Measurement{Status: study.Cut, Cost: limit.Seconds(), Cause: cause}, nil
 	} else if err != nil {
 		return study.Measurement{}, err
 	}
-	e.firstRun = cmp.Or(e.firstRun, took)
-
-	m := study.Measurement{Status: study.Done}
+	m := study.Measurement{Status: study.Done, CommandSeconds: took.Seconds(), Work: out.work()}
 	if m.Proof, err = prove(ctx, counters); err != nil {
 		return m, err
 	}
-	if m.Cost, err = e.cost(out, took); err != nil {
+	m.Cost = took.Seconds()
+	if e.metric != nil {
+		if err := e.readMetric(&m, out, files); err != nil {
+			return m, err
+		}
+	}
+	if err := e.hook(ctx, "--validate", e.command.Validate, job); err != nil {
 		return m, err
 	}
-	return m, e.hook(ctx, "--validate", e.command.Validate, job)
+	e.firstRun, e.firstWork = cmp.Or(e.firstRun, took), cmp.Or(e.firstWork, new(m.Work))
+	if sign := lessWork(*e.firstWork, m.Work, e.command.MetricCombine); sign != "" && e.command.Validate == "" {
+		return m, out.fault(study.Void, sign)
+	}
+	return m, nil
 }
 
 type proof func(context.Context, *knobs.Counters) (string, error)
@@ -109,15 +136,21 @@ func (e *Engine) configure(job *runners.Job, config space.Config, extra []study.
 	}, nil
 }
 
-func (e *Engine) cost(out *output, took time.Duration) (float64, error) {
-	if e.metric == nil {
-		return took.Seconds(), nil
+// readMetric makes the metric a run's cost.
+func (e *Engine) readMetric(m *study.Measurement, out *output, files metricFiles) (err error) {
+	source := "the command's output"
+	if e.command.MetricFile != "" {
+		logged := newOutput(e.metric)
+		if err := files.copyNew(logged.writer()); err != nil {
+			return out.fault(study.Failed, err.Error())
+		}
+		out, source = logged, e.command.MetricFile
+		m.Work.MetricLines = logged.work().MetricLines
 	}
-	value, err := out.value()
-	if err == nil && e.command.Maximize {
-		value = 1 / value
+	if m.Cost, err = out.value(source); err == nil && e.command.Maximize {
+		m.Cost = 1 / m.Cost
 	}
-	return value, err
+	return err
 }
 
 func (e *Engine) deadline() time.Duration {
@@ -132,7 +165,7 @@ func (e *Engine) hook(ctx context.Context, flag, script string, run runners.Job)
 	if script == "" {
 		return nil
 	}
-	out := &output{}
+	out := newOutput(nil)
 	job := runners.Job{Argv: []string{"sh", "-c", script}, Env: run.Env, Unset: run.Unset, Dir: run.Dir, Stdout: out.writer(), Stderr: out.writer()}
 	// Copying a case or comparing its results can take far longer than the run itself.
 	return e.launch(ctx, "the "+flag+" command", job, e.command.Timeout, out)
@@ -149,6 +182,8 @@ func (e *Engine) launch(ctx context.Context, what string, job runners.Job, limit
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case e.start.checkGuards() != nil:
+		return e.start.checkGuards()
 	case errors.Is(err, context.DeadlineExceeded):
 		return out.fault(study.Hung, fmt.Sprintf("%s was killed after %s (--timeout sets the limit)", what, limit.Round(time.Millisecond)))
 	case err == nil && status != 0:

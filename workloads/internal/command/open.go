@@ -1,11 +1,9 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"os/exec"
-	"path/filepath"
-	"strings"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -18,33 +16,38 @@ import (
 
 // Check finds the mistakes in a command that show without running it.
 func Check(c study.Command) error {
-	program := c.Argv[0]
-	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
-		program = filepath.Join(c.Dir, program)
+	if _, err := prepare(c); err != nil {
+		return err
 	}
-	if _, err := exec.LookPath(program); err != nil {
-		return usage.Errorf("cannot run %q: %w; give a program after --, or a line of shell as: -- sh -c 'LINE'", c.Argv[0], errors.Unwrap(err))
+	switch {
+	case c.Window < 0:
+		return usage.Errorf("--window cannot be negative; give a time such as 30s")
+	case c.Window > 0 && c.Metric != "":
+		return usage.Errorf("--window judges a run by the time of a stretch of its work and then stops it, so --metric has nothing to read; keep one")
+	case c.Window > 0 && c.Validate != "":
+		return usage.Errorf("--window stops each run midway, so --validate has no answer to check; " +
+			"remove it, and check the result afterwards with `autotune confirm STUDY --validate ...`")
+	case c.Window > 0 && c.Timeout > 0 && c.Timeout <= c.Window:
+		return usage.Errorf("--timeout %s would end each run before its --window of %s is over; raise it", c.Timeout, c.Window)
 	}
-	_, err := ParseMetric(c)
+	_, err := parseMetric(c)
 	return err
 }
 
 // Open finds the MPI library that the request's command uses, if any.
 func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, request study.Request) (*Engine, error) {
-	metric, err := ParseMetric(request.Command)
+	metric, err := parseMetric(request.Command)
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{cluster: cluster, inventory: inv, command: request.Command, metric: metric}
-	where := knobs.MPIRequest{Command: request.Command.Argv, Named: request.Library, Compiler: request.Compiler}
-	switch len(request.Launchers) {
-	case 0:
-	case 1:
-		where.Launcher = request.Launchers[0]
-	default:
-		return nil, usage.Errorf("a command is built for one MPI library, so give --mpirun once; to compare libraries, use --workload")
+	if e.start, err = prepare(request.Command); err != nil {
+		return nil, err
 	}
-	library, err := knobs.DetectMPI(ctx, where)
+	if err := e.start.guard(ctx, cluster); err != nil {
+		return nil, err
+	}
+	library, err := detect(ctx, request, e.start.argv)
 	if errors.Is(err, knobs.ErrNoMPI) {
 		return e, nil
 	} else if err != nil {
@@ -53,6 +56,27 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	e.library, e.knobs = library, library.Knobs(inv, knobs.MPIUse{})
 	e.launcherEnv, err = library.Environment(ctx, cluster)
 	return e, err
+}
+
+// detect identifies the library from the command's text and the flags.
+func detect(ctx context.Context, request study.Request, argv []string) (*knobs.MPI, error) {
+	if len(request.Launchers) > 1 {
+		return nil, usage.Errorf("a command is built for one MPI library, so give --mpirun once; to compare libraries, use --workload")
+	}
+	return knobs.DetectMPI(ctx, knobs.MPIRequest{Command: argv, Launcher: cmp.Or(request.Launchers...), Named: request.Library, Compiler: request.Compiler})
+}
+
+// Prepare finds, ahead of a batch job, what is wrong with the command or with the flags that name its library.
+func Prepare(ctx context.Context, request study.Request) error {
+	s, err := prepare(request.Command)
+	if err != nil {
+		return err
+	}
+	// Any other failure may be the login node's alone.
+	if _, err := detect(ctx, request, s.argv); usage.Is(err) {
+		return err
+	}
+	return nil
 }
 
 // Job says what a resolved configuration, with the variables of a knob file, means for the command.

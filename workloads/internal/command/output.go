@@ -3,15 +3,11 @@ package command
 import (
 	"bytes"
 	"io"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"autotune/internal/study"
-	"autotune/internal/usage"
 	"autotune/knobs"
 )
 
@@ -22,39 +18,24 @@ const (
 	longestLine = 64 << 10
 )
 
-// ParseMetric compiles --metric. It returns nil for wall time.
-func ParseMetric(c study.Command) (*regexp.Regexp, error) {
-	if c.Metric == "" {
-		if c.Maximize {
-			return nil, usage.Errorf("--maximize needs --metric, since a longer wall time is never better")
-		}
-		return nil, nil
-	}
-	metric, err := regexp.Compile(c.Metric)
-	if err != nil {
-		return nil, usage.Errorf("--metric: %w; write it in RE2 syntax, such as 'Time = (\\S+)'", err)
-	}
-	if metric.NumSubexp() == 0 {
-		return nil, usage.Errorf("--metric '%s' has no group; put parentheses around the number, as in 'Time = (\\S+)'", c.Metric)
-	}
-	return metric, nil
-}
-
-// output keeps, of any amount that a run prints, only the tail and the metric's last match.
+// output keeps, of any amount that a run prints, only the tail, the metric and the amount.
 type output struct {
-	metric *regexp.Regexp
-
 	mu      sync.Mutex
 	tail    []byte
 	streams []*stream
-	match   *string
+	matches matches
+	// fromMPI says that the output may hold a library's report, whose length depends on the settings.
+	fromMPI bool
 }
 
 // stream gathers lines by itself, so that text on stderr cannot split a line on stdout.
 type stream struct {
 	*output
-	line []byte
+	line         []byte
+	lines, bytes int64
 }
+
+func newOutput(m *metric) *output { return &output{matches: matches{metric: m}} }
 
 func (o *output) writer() io.Writer {
 	s := &stream{output: o}
@@ -66,24 +47,22 @@ func (s *stream) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.tail = keepLast(s.tail, p, keptSize)
-	for rest := p; s.metric != nil; {
+	for rest := p; ; {
 		line, after, ended := bytes.Cut(rest, []byte("\n"))
 		s.line, rest = keepLast(s.line, line, longestLine), after
 		if !ended {
-			break
+			return len(p), nil
 		}
 		s.endLine()
 	}
-	return len(p), nil
 }
 
 func (s *stream) endLine() {
-	// A progress display rewrites its line with carriage returns.
-	for line := range bytes.SplitSeq(s.line, []byte("\r")) {
-		if len(line) > 0 && s.metric.Match(line) {
-			matches := s.metric.FindAllSubmatch(line, -1)
-			s.match = new(string(matches[len(matches)-1][1]))
-		}
+	if len(s.line) > 0 && (!s.fromMPI || !knobs.IsMPIReport(string(s.line))) {
+		s.lines, s.bytes = s.lines+1, s.bytes+int64(len(s.line))
+	}
+	if s.matches.metric != nil {
+		s.matches.read(s.line)
 	}
 	s.line = s.line[:0]
 }
@@ -97,28 +76,29 @@ func keepLast(kept, more []byte, limit int) []byte {
 }
 
 // fault ends its cause with the tail of the output.
-func (o *output) fault(status study.Status, cause string) error {
+func (o *output) fault(status study.Status, sentence string) error {
+	fault := &study.Fault{Status: status, Cause: sentence}
 	lines := slices.DeleteFunc(strings.Split(string(o.tail), "\n"), knobs.IsMPIReport)
 	own := keepLast(nil, []byte(strings.Join(lines, "\n")), tailSize)
 	if tail := strings.TrimSpace(strings.ToValidUTF8(string(own), "")); tail != "" {
-		cause += "; its output ended:\n" + tail
+		fault.Cause, fault.Summary = sentence+"; its output ended:\n"+tail, sentence
 	}
-	return &study.Fault{Status: status, Cause: cause}
+	return fault
 }
 
-// value returns the metric of a run that has ended.
-func (o *output) value() (float64, error) {
+// work measures the first stream of a run that has ended. Standard error is left out,
+// since a setting may rightly silence a library's warnings.
+func (o *output) work() study.Work {
 	for _, s := range o.streams {
 		s.endLine()
 	}
-	if o.match == nil {
-		return 0, o.fault(study.Failed, "no line of the command's output matches --metric '"+o.metric.String()+"'")
+	return study.Work{Lines: o.streams[0].lines, Bytes: o.streams[0].bytes, MetricLines: o.matches.count}
+}
+
+// value returns the metric of a run that has ended. source names the output for an error.
+func (o *output) value(source string) (float64, error) {
+	if o.work().MetricLines == 0 {
+		return 0, o.fault(study.Failed, "no line of "+source+" matches --metric '"+o.matches.pattern.String()+"'")
 	}
-	fortran := strings.NewReplacer("D", "e", "d", "e")
-	value, err := strconv.ParseFloat(fortran.Replace(strings.TrimSpace(*o.match)), 64)
-	if err != nil || !(value > 0) || math.IsInf(value, 0) || math.IsInf(1/value, 0) {
-		return 0, study.Faultf(study.Failed, "--metric matched %.40q, which is not a number above zero; "+
-			"let its group take only the digits, with a point for decimals and no thousands separator", *o.match)
-	}
-	return value, nil
+	return o.matches.value()
 }
