@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,8 @@ type app struct {
 	where target.Flags
 	dir   string
 	job   batch.Job
+	// stdin is nil if standard input is no file of the system's.
+	stdin *os.File
 }
 
 // addSharedFlags gives every command the same flags, so that a script can pass one set to all. Help omits the unused ones.

@@ -24,8 +24,12 @@ func main() {
 	if status, handled := runners.Serve(os.Args[1:], registerServices); handled {
 		os.Exit(status)
 	}
-	// A closed terminal must end a study as cleanly as Ctrl-C does.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed terminal must end a study as cleanly as Ctrl-C does, unless nohup says to go on.
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	status := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 	stop()
 	os.Exit(status)
@@ -39,6 +43,7 @@ func registerServices(agent *runners.Agent) {
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{term: &terminal.Terminal{In: bufio.NewReader(stdin), Out: stdout, Err: stderr}}
+	a.stdin, _ = stdin.(*os.File)
 	root := newRootCommand(a)
 	root.SetArgs(a.job.Take(root, args))
 	err := root.ExecuteContext(ctx)
@@ -48,9 +53,26 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errStatus3):
 		return 3
 	}
-	fmt.Fprintln(stderr, "autotune:", show.Text(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")))
+	fmt.Fprintln(stderr, "autotune:", show.Text(wording(err)))
 	if usage.Is(err) {
 		return 2
 	}
 	return 1
+}
+
+// wording is the text of err, in which each cancellation that it wraps reads "interrupted".
+func wording(err error) string {
+	var causes []error
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		causes = joined.Unwrap()
+	} else if cause := errors.Unwrap(err); cause != nil {
+		causes = []error{cause}
+	} else if errors.Is(err, context.Canceled) {
+		return "interrupted"
+	}
+	text := err.Error()
+	for _, cause := range causes {
+		text = strings.Replace(text, cause.Error(), wording(cause), 1)
+	}
+	return text
 }

@@ -16,10 +16,11 @@ import (
 
 // valueForms says how a value is written, by pflag's name for its type.
 var valueForms = map[string]string{
-	"duration": "a time with its unit, such as 90s, 10m or 1h30m",
-	"int":      "a whole number",
-	"uint64":   "a whole number that is not negative",
-	"intSlice": "whole numbers with commas between them",
+	"duration":     "a time with its unit, such as 90s, 10m or 1h30m",
+	"int":          "a whole number",
+	"uint64":       "a whole number that is not negative",
+	"float64Slice": "numbers with commas between them",
+	"intSlice":     "whole numbers with commas between them",
 }
 
 func explainFlagError(command *cobra.Command, err error) error {
@@ -34,6 +35,9 @@ func explainFlagError(command *cobra.Command, err error) error {
 		return strayWord(command, append(before, "..."))
 	}
 	name := unknown.GetSpecifiedName()
+	if name == "submit" {
+		return usage.Errorf("`%s` cannot be submitted to Slurm; remove --submit to run it here", command.CommandPath())
+	}
 	if letters := unknown.GetSpecifiedShortnames(); len(letters) > 2 {
 		name = letters // a long flag, typed with one dash
 	}

@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"autotune/cmd/autotune/internal/target"
+	"autotune/internal/jobscript"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/tuner"
@@ -25,6 +27,7 @@ const (
 func addSpaceFlags(command *cobra.Command, request *study.Request, defaultScope string) {
 	addFlags(command, "What to measure", func(flags *pflag.FlagSet) {
 		flags.StringSliceVarP(&request.Workloads, "workload", "w", nil, "`NAME|FILE,...` to tune for: "+strings.Join(workloads.Builtins(), ", "))
+		flags.Float64SliceVar(&request.Weights, "weights", nil, "how much each workload of a mix counts, as `N,...` in the same order (default: alike)")
 		flags.IntVar(&request.PPN, "ppn", 0, "`N` ranks on each node (default: the allocation's or host file's, else 1)")
 		flags.StringVar(&request.Engine, "engine", "auto", "`ENGINE` that runs a workload: "+strings.Join(workloads.Engines(), ", "))
 		flags.StringArrayVar(&request.Launchers, "mpirun", nil, "MPI launcher `COMMAND`, with any options; repeat it to compare libraries")
@@ -36,6 +39,7 @@ func addSpaceFlags(command *cobra.Command, request *study.Request, defaultScope 
 		flags.StringSliceVar(&request.Skip, "skip", nil, "leave alone the knobs that match `GLOB,...`")
 		flags.StringArrayVar(&request.Set, "set", nil, "hold `KNOB=VALUE` in every run, the baseline's too")
 		flags.StringVar(&request.KnobFile, "knobs", "", "YAML `FILE` of your own variables to tune")
+		flags.BoolVar(&request.Clean, "clean", false, "start without the tuned settings that a module, job.env or env --site has loaded")
 	})
 }
 
@@ -50,15 +54,18 @@ func (a *app) addRunFlags(command *cobra.Command, request *study.Request, dryRun
 		flags.IntVar(&request.Trials, "trials", request.Trials, "at most `N` runs, confirmation included")
 		flags.DurationVar(&request.Budget, "budget", 0, "at most this much `TIME`, such as 10m")
 		flags.BoolVar(dryRun, "dry-run", false, "print the plan, and change nothing")
-		flags.BoolVar(&a.job.Wanted, "submit", false, "submit this run to Slurm for whole nodes; options that autotune does not know go to sbatch")
-		flags.IntVarP(&a.job.Nodes, "nodes", "N", 0, "`N` nodes for --submit")
 	})
+	a.addSubmitFlags(command)
 }
 
 func addCommandFlags(command *cobra.Command, own *study.Command) {
 	addFlags(command, commandHeading, func(flags *pflag.FlagSet) {
 		flags.StringVar(&own.Metric, "metric", "", "judge a run by the first group of this `REGEX`'s last match, not by wall time")
 		flags.BoolVar(&own.Maximize, "maximize", false, "a higher --metric is better")
+		flags.StringVar(&own.MetricFile, "metric-file", "", "read --metric from this `FILE`, not from the output")
+		flags.StringVar((*string)(&own.MetricCombine), "metric-combine", "", "`HOW` the matches of --metric become one number: last, sum or mean (default: last)")
+		flags.StringVar(&own.MetricName, "metric-name", "", "`NAME` of the metric in the results, such as 'loop time'")
+		flags.StringVar(&own.MetricUnit, "metric-unit", "", "`UNIT` of the metric in the results, such as ns/day")
 		flags.DurationVar(&own.Window, "window", 0, "measure about this much `TIME` of the program's steady state, then stop it")
 		flags.BoolVar(&own.Direct, "direct", false, "search on the command itself, not on a workload recorded from it")
 		flags.StringVar(&own.Before, "before", "", "shell `COMMAND` that resets the case before each run")
@@ -80,12 +87,36 @@ func (a *app) completeRequest(command *cobra.Command, args []string, request *st
 		return usage.Errorf("--ppn %d leaves no ranks; give 1 or more", request.PPN)
 	}
 	request.Nodes, request.PPN = nodes, cmp.Or(request.PPN, slots)
+	if len(request.Command.Argv) > 0 {
+		request.Command.Input = a.inputFile()
+		return a.checkPlace(*request)
+	}
 	if nodes.Runner != "" || len(request.Workloads) == 0 || a.job.Asked() {
 		return nil
 	}
 	request.Nodes.Runner = "lab"
 	if refusal := target.RefuseLab(request.Workloads); refusal != nil {
 		return cmp.Or(tuner.Check(*request), refusal) // the commands that it suggests must not repeat a mistake
+	}
+	return nil
+}
+
+// checkPlace keeps a script that asks a scheduler for nodes from being run again and again on a login node.
+func (a *app) checkPlace(request study.Request) error {
+	script, err := jobscript.Read(request.Command.Argv, request.Command.Dir)
+	if err != nil || request.Nodes.Runner != "" || a.job.Asked() {
+		return err
+	}
+	for _, scheduler := range jobscript.Schedulers {
+		if _, err := exec.LookPath(scheduler.Submit); err != nil || script.Directives(scheduler) == nil {
+			continue
+		}
+		remedy := "Run autotune inside a job with those resources"
+		if scheduler == jobscript.Slurm {
+			remedy = "Add --submit to queue the study with those resources, or run autotune under salloc"
+		}
+		return usage.Errorf("the script has %s lines, but this is no job, so every run of it would be on this machine. %s. To run it here all the same, add --runner local",
+			scheduler.Directive, remedy)
 	}
 	return nil
 }
@@ -99,7 +130,7 @@ func takeCommand(command *cobra.Command, args []string, request *study.Request) 
 			}
 		})
 		return err
-	case command.ArgsLenAtDash() != 0:
+	case command.ArgsLenAtDash() < 0 || command.ArgsLenAtDash() > 0 && !strings.Contains(command.Use, "STUDY"):
 		return strayWord(command, args)
 	case len(request.Workloads) > 0:
 		return usage.Errorf("both --workload and a command were given; keep one")

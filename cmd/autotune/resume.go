@@ -3,9 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/study"
@@ -17,6 +25,7 @@ import (
 func newResumeCommand(a *app) *cobra.Command {
 	var limits study.Request
 	var dryRun bool
+	var caseDir string
 	command := &cobra.Command{
 		Use:   "resume [STUDY]",
 		Short: "Go on with a study that was interrupted or is unproven",
@@ -27,6 +36,9 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 		Args: cobra.MaximumNArgs(1),
 	}
 	a.addRunFlags(command, &limits, &dryRun)
+	addFlags(command, runHeading, func(flags *pflag.FlagSet) {
+		flags.StringVar(&caseDir, "case-dir", "", "`DIR` in which the study's command runs from now on, if its folder was moved or copied")
+	})
 	command.RunE = a.withStudy(func(command *cobra.Command, s target.Stored) (err error) {
 		if !s.Own() {
 			return usage.Errorf("study %s is another user's, or in such a folder, and resuming would run the programs that it names; "+
@@ -43,6 +55,9 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 			a.term.Note("Study " + s.Name + " is finished. To search further, add --trials N.")
 			return a.show(s)
 		}
+		if request.Command, err = a.relocate(s, caseDir); err != nil {
+			return err
+		}
 		if request.Nodes, err = a.where.NodesOr(request.Nodes); err != nil {
 			return err
 		}
@@ -50,11 +65,43 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 			a.job.Args = append(a.job.Args, s.Name)
 		}
 		if a.job.Asked() || dryRun {
-			return a.submitOrPlan(command.Context(), request, dryRun)
+			return a.queueOrPlan(command.Context(), request, dryRun)
 		}
 		return a.resume(command.Context(), s, request)
 	})
 	return command
+}
+
+// resumeRequeued goes on with the study that this same Slurm job began before it was requeued.
+// Otherwise it marks the request, so that a later start of the job can find its study.
+func (a *app) resumeRequeued(ctx context.Context, request *study.Request) (resumed bool, err error) {
+	job := os.Getenv("SLURM_JOB_ID")
+	if job == "" || a.job.Asked() {
+		return false, nil
+	}
+	// A job's script may run several studies.
+	here, _ := os.Getwd()
+	request.Origin = fmt.Sprintf("%s-%.8x", job, sha256.Sum256([]byte(strings.Join(append([]string{here}, os.Args[1:]...), "\x00"))))
+	if restarts, _ := strconv.Atoi(os.Getenv("SLURM_RESTART_COUNT")); restarts == 0 {
+		return false, nil
+	}
+	studies, err := results.List(a.dir)
+	at := slices.IndexFunc(studies, func(s *study.Study) bool { return s.Request.Origin == request.Origin })
+	if at < 0 {
+		return false, err
+	}
+	s, err := target.Find(a.dir, studies[at].Name)
+	if err != nil || !s.Own() {
+		return false, err
+	}
+	if s.Conclusion.Complete {
+		a.term.Note("Slurm has restarted this job, whose study " + s.Name + " had already finished.")
+		return true, a.show(s)
+	}
+	a.term.Note(fmt.Sprintf("Slurm has restarted this job. Study %s goes on after its %s.", s.Name, english.Plural(len(s.Trials), "finished run", "")))
+	again := s.Request
+	again.Nodes, again.Trials = request.Nodes, max(1, again.Trials-len(s.Trials))
+	return true, a.resume(ctx, s, again)
 }
 
 func (a *app) resume(ctx context.Context, s target.Stored, request study.Request) error {
@@ -63,6 +110,7 @@ func (a *app) resume(ctx context.Context, s target.Stored, request study.Request
 		return err
 	}
 	defer store.Close()
+	store.Study().Request.Command = request.Command // its folder may have moved
 	watcher := a.term.Watch()
 	err = tuner.Resume(ctx, store, request, a.tunerOptions(watcher))
 	watcher.Close()

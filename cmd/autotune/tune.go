@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,14 +43,19 @@ and as setup files for nodes. No node is changed unless --scope says so.`,
 			if len(request.Workloads) == 0 && len(request.Command.Argv) == 0 {
 				return usage.Errorf("nothing to tune; add --workload (%s), or a command after --", strings.Join(workloads.Builtins(), ", "))
 			}
-			if err := a.checkNewName(name); err != nil {
+			if !dryRun {
+				if resumed, err := a.resumeRequeued(command.Context(), &request); resumed || err != nil {
+					return err
+				}
+			}
+			if err := a.freeName(name, dryRun); err != nil {
 				return err
 			}
 			if !command.Flags().Changed("seed") {
 				request.Seed = uint64(rand.Uint32())
 			}
 			if a.job.Asked() || dryRun {
-				return a.submitOrPlan(command.Context(), request, dryRun)
+				return a.queueOrPlan(command.Context(), request, dryRun)
 			}
 			return a.tune(command.Context(), request, name)
 		},
@@ -66,28 +70,6 @@ and as setup files for nodes. No node is changed unless --scope says so.`,
 	})
 	addCommandFlags(command, &request.Command)
 	return command
-}
-
-// checkNewName spares the wait for the nodes, or in the queue, that comes before the store refuses a name.
-func (a *app) checkNewName(name string) error {
-	if name == "" {
-		return nil
-	}
-	if s, err := target.Find(a.dir, name); err == nil && s.Name == name && s.Dir == filepath.Clean(a.dir) {
-		return usage.Errorf("a study named %q already exists in %s; choose another --name, or go on with `%s`", name, a.dir, target.Command("resume", name, a.dir))
-	}
-	return nil
-}
-
-// submitOrPlan serves a request that is not to run here and now.
-func (a *app) submitOrPlan(ctx context.Context, request study.Request, dryRun bool) error {
-	switch {
-	case !a.job.Asked():
-		return a.preview(ctx, request, a.term.DryRun)
-	case a.job.Wanted && a.where.NameHosts():
-		return usage.Errorf("with --submit, Slurm chooses the nodes; to name them, use its --nodelist")
-	}
-	return a.job.Submit(ctx, a.term, request, a.dir, dryRun)
 }
 
 func (a *app) preview(ctx context.Context, request study.Request, print func(tuner.Plan) error) error {

@@ -188,3 +188,32 @@ func TestAgentsStartInAJobOfAnyShape(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestARequeuedJobGoesOnWithItsStudy(t *testing.T) {
+	t.Parallel()
+	c := cluster{rig.NewTestbed(t, 2), rig.Binary(t)}
+	c.StartSlurm()
+	// The script has no execute permission, which sbatch does not need. Its fourth run waits to be requeued.
+	for name, text := range map[string]string{
+		"k.yaml": "knobs: [{env: K, values: [a, b, c], default: a}]",
+		"job.sh": "#!/bin/sh\n#SBATCH --nodes=2 --time=1\necho >>runs\n[ $(wc -l <runs) != 4 ] || sleep 300\n[ $K = b ] && echo T=1 || echo T=2\n",
+	} {
+		if err := os.WriteFile(filepath.Join(c.Dir, name), []byte(text), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	runs := func() int {
+		text, _ := os.ReadFile(filepath.Join(c.Dir, "runs"))
+		return len(text)
+	}
+	id := c.submit(t, c.binary, "--submit", "--parsable", "--knobs", "k.yaml", "--trials", "14", "--metric", `T=(\S+)`, "--", "./job.sh")
+	eventually(t, "the fourth run begins", func() bool { return runs() == 4 })
+	rig.Must(t, c.head("scontrol", "requeue", id))
+	eventually(t, "the job waits again", func() bool { return rig.Must(t, c.head("squeue", "-h", "-o", "%t")).Stdout == "PD\n" })
+	rig.Must(t, c.head("scontrol", "update", "job="+id, "starttime=now"))
+	c.awaitIdle(t)
+	if s := c.show(t, ""); s.Verdict != "improved" || s.Trials != runs()-1 || s.Trials > 14 || len(s.Hosts) != 2 {
+		log, _ := os.ReadFile(filepath.Join(c.Dir, "slurm-"+id+".out"))
+		t.Errorf("after %d runs: %+v\n%s", runs(), s, log)
+	}
+}

@@ -31,6 +31,9 @@ func (j *Job) Take(root *cobra.Command, args []string) []string {
 	if err != nil {
 		found = root
 	}
+	if found.Flags().Lookup("submit") == nil {
+		return args // for the parser to refuse
+	}
 	found.InitDefaultHelpFlag()
 
 	var ours []string

@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -21,7 +19,6 @@ import (
 	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/internal/usage"
-	"autotune/tuner"
 	"autotune/workloads"
 )
 
@@ -34,16 +31,18 @@ type Job struct {
 	Args []string
 	// SbatchArgs is the options that autotune does not know.
 	SbatchArgs []string
+	// directives is the options taken from the #SBATCH lines of the user's script.
+	directives []string
 }
-
-// startAndEnd is the time that a job needs beyond --budget.
-const startAndEnd = 5 * time.Minute
 
 // Asked reports whether the run is for Submit, and not to be done here.
 func (j *Job) Asked() bool { return j.Wanted || j.Nodes != 0 }
 
 // Submit queues the command line that was typed. request is what that asks for, and dir is the results folder.
 func (j *Job) Submit(ctx context.Context, t *terminal.Terminal, request study.Request, dir string, dryRun bool) error {
+	if err := j.takeDirectives(request.Command); err != nil {
+		return err
+	}
 	if err := j.check(request, t.Yes || dryRun); err != nil {
 		return err
 	}
@@ -55,7 +54,11 @@ func (j *Job) Submit(ctx context.Context, t *terminal.Terminal, request study.Re
 		if _, err := exec.LookPath("sbatch"); err != nil {
 			return usage.Errorf("--submit needs Slurm's sbatch, which is not on PATH; run it on a login node, or name the nodes with --hosts")
 		}
-		if err := workloads.Prepare(ctx, request); err != nil {
+		prepare := workloads.Prepare
+		if len(request.Command.Argv) > 0 {
+			prepare = workloads.PrepareCommand
+		}
+		if err := prepare(ctx, request); err != nil {
 			return err
 		}
 		if binary, err = keepCopy(binary, dir); err != nil {
@@ -66,7 +69,16 @@ func (j *Job) Submit(ctx context.Context, t *terminal.Terminal, request study.Re
 	if err != nil {
 		return err
 	}
-	argv := append(j.sbatch(request), "--wrap="+line)
+	if request.Command.Input != "" {
+		input, err := scriptLine([]string{request.Command.Input})
+		if err != nil {
+			return err
+		}
+		line += " <" + input
+	}
+	argv := j.sbatch(request)
+	t.Note(price(ctx, argv[1:], j.Nodes))
+	argv = append(argv, "--wrap="+line)
 	switch {
 	case t.JSON:
 		return j.runForJSON(ctx, t, argv, dryRun)
@@ -100,24 +112,28 @@ func (j *Job) runForJSON(ctx context.Context, t *terminal.Terminal, argv []strin
 // check finds mistakes before the wait in the queue.
 func (j *Job) check(request study.Request, mayChangeNodes bool) error {
 	switch {
-	case !j.Wanted:
-		return usage.Errorf("--nodes is for --submit; add that, or name the nodes with --hosts")
 	case j.Nodes < 1 || j.Nodes > hostlist.MaxHosts:
 		return usage.Errorf("--submit needs --nodes N, from 1 to %d", hostlist.MaxHosts)
 	case slices.Contains([]string{"node", "all"}, strings.ToLower(request.Scope)) && !mayChangeNodes:
 		return usage.Errorf("a batch job cannot ask before it changes node settings; add --yes")
+	case len(request.Workloads) > 0 && j.Nodes < 2 && request.PPN < 2:
+		return usage.Errorf("a workload on one node has no fabric to measure; give --nodes 2 or more")
+	case request.GroupSize > j.Nodes || slices.ContainsFunc(request.Scale, func(nodes int) bool { return nodes > j.Nodes }):
+		return usage.Errorf("--group-size or --scale asks for more than the %d nodes of the job; lower it, or raise --nodes", j.Nodes)
 	}
-	return tuner.Check(request)
+	return nil
 }
 
 // sbatch puts the user's options last, so that they win.
 func (j *Job) sbatch(request study.Request) []string {
-	argv := []string{"sbatch", "--job-name=autotune", "--exclusive", "--export=ALL", "--nodes=" + strconv.Itoa(j.Nodes)}
+	// A job that Slurm requeues goes on with its study, so its log must keep the earlier part.
+	argv := slices.Concat([]string{"sbatch"}, j.directives,
+		[]string{"--job-name=autotune", "--exclusive", "--export=ALL", "--open-mode=append", "--nodes=" + strconv.Itoa(j.Nodes)})
 	if request.PPN > 0 {
 		argv = append(argv, "--ntasks-per-node="+strconv.Itoa(request.PPN))
 	}
 	if request.Budget > 0 {
-		argv = append(argv, fmt.Sprintf("--time=%.0f", math.Ceil((request.Budget+startAndEnd).Minutes())))
+		argv = append(argv, fmt.Sprintf("--time=%.0f", TimeLimit(request.Budget).Minutes()))
 	}
 	return append(argv, j.SbatchArgs...)
 }

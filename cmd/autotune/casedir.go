@@ -1,0 +1,81 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"autotune/cmd/autotune/internal/target"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results"
+)
+
+// relocate returns the study's command with the folder in which it is to run. That is never guessed,
+// since --before may delete files there.
+func (a *app) relocate(s target.Stored, caseDir string) (study.Command, error) {
+	c := s.Request.Command
+	old := c.Dir
+	switch {
+	case len(c.Argv) == 0 && caseDir != "":
+		return c, usage.Errorf("--case-dir is for the study of a command, and %s measures a workload; remove the flag", s.Name)
+	case len(c.Argv) == 0 || caseDir == "" && sameFolder(old, "."):
+		return c, nil
+	case caseDir == "":
+		if err := checkUnmoved(s); err != nil {
+			return c, err
+		}
+		a.term.Note("The command runs in " + old + ", where the study began.")
+		return c, nil
+	case !isFolder(caseDir):
+		return c, usage.Errorf("--case-dir %q is not a folder; name the one that holds the case now", caseDir)
+	}
+	var err error
+	if c.Dir, err = filepath.Abs(caseDir); err != nil || sameFolder(old, c.Dir) {
+		return c, err
+	}
+	if inside, found := strings.CutPrefix(c.Input, old+"/"); found {
+		c.Input = filepath.Join(c.Dir, inside)
+	}
+	namesOld := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(old, "")) + `($|[/\s'";])`).MatchString
+	if slices.ContainsFunc(append([]string{c.Before, c.Validate, c.MetricFile}, c.Argv...), namesOld) {
+		return c, usage.Errorf("the command of study %s, or one of its flags, names %s in full and would still act there; start a new study in %s", s.Name, old, c.Dir)
+	}
+	return c, nil
+}
+
+// checkUnmoved refuses a study whose case folder is gone, or which seems to have been copied with it.
+func checkUnmoved(s target.Stored) error {
+	old := s.Request.Command.Dir
+	dir, err := filepath.Abs(s.Dir)
+	if err != nil {
+		return err
+	}
+	here, _ := os.Getwd() // Abs has succeeded, or does not need it
+	copied := strings.HasPrefix(dir, here+"/") && !strings.HasPrefix(dir, old+"/")
+	if filepath.Base(dir) == results.DefaultDir {
+		here, copied = filepath.Dir(dir), !sameFolder(filepath.Dir(dir), old)
+	}
+	resumeIn := func(folder string) string { return target.Command("resume", s.Name, s.Dir, "--case-dir", folder) }
+	switch {
+	case !isFolder(old):
+		return usage.Errorf("the command of study %s ran in %s, which is gone; if the case has moved, say where, as in:\n  %s", s.Name, old, resumeIn(here))
+	case copied:
+		return usage.Errorf("the command of study %s ran in %s, but the study is now in %s; say in which folder it goes on:\n  %s\n  %s",
+			s.Name, old, here, resumeIn(here), resumeIn(old))
+	}
+	return nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func sameFolder(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"path/filepath"
+
+	"autotune/cmd/autotune/internal/target"
+	"autotune/internal/usage"
+	"autotune/results"
+)
+
+// freeName refuses a --name that the store would, before the wait for the nodes or in the queue.
+// A start that was killed before its first run ended gives its name up.
+func (a *app) freeName(name string, dryRun bool) error {
+	taken := results.CheckNewName(a.dir, name)
+	if taken == nil || dryRun && name == "" {
+		return nil
+	}
+	s, err := target.Find(a.dir, name)
+	switch {
+	case err != nil || s.Name != name || s.Dir != filepath.Clean(a.dir):
+		return taken
+	case len(s.Trials) > 0 || s.Conclusion.Complete || !s.Own():
+		return usage.Errorf("a study named %q already exists in %s; choose another --name, or go on with `%s`", name, a.dir, target.Command("resume", name, a.dir))
+	case dryRun:
+		return nil
+	}
+	store, err := results.Open(a.dir, name)
+	if err != nil {
+		return err
+	}
+	return store.Discard()
+}
