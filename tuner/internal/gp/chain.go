@@ -177,7 +177,7 @@ func (c *chain) updateAmplitude(k int) {
 // relevance is the chance that a knob matters, given how many of the others do: where most
 // have proved inert, the rest need stronger evidence.
 func (c *chain) relevance(k int) float64 {
-	found, expected := conviction*unknownRelevance, conviction*unknownRelevance
+	found, expected := priorKnobs*unknownRelevance, priorKnobs*unknownRelevance
 	for _, other := range c.free {
 		if other != k {
 			expected += c.shapes[other].relevance()
@@ -186,7 +186,7 @@ func (c *chain) relevance(k int) float64 {
 			}
 		}
 	}
-	all, prior := conviction+float64(len(c.free)-1), c.shapes[k].relevance()
+	all, prior := priorKnobs+float64(len(c.free)-1), c.shapes[k].relevance()
 	yes, no := prior*found/expected, (1-prior)*(all-found)/(all-expected)
 	return yes / (yes + no)
 }

@@ -27,8 +27,8 @@ const (
 	halfJoint = 0.13
 	// reach is the distance, as a share of an ordered knob's range, over which its effect is smooth.
 	reach = 0.28
-	// conviction is the number of knobs whose evidence the prior chance of mattering is worth.
-	conviction = 20.0
+	// priorKnobs is the number of knobs whose evidence the prior chance of mattering is worth.
+	priorKnobs = 20.0
 	// extremeHarm is the expected cost, in amplitudes, of going a whole range from an ordered knob's default.
 	extremeHarm = 1.2
 	// driftRuns is the number of runs over which the machine's speed stays much the same.

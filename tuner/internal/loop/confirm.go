@@ -1,138 +1,197 @@
 package loop
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 
+	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/tuner/internal/grid"
 	"autotune/tuner/internal/paired"
 	"autotune/tuner/internal/sampler"
 )
 
-// confirmation sets one finalist against the baseline, in fresh runs on all the nodes.
+// Confirm tests the given changes against the current settings in fresh pairs of runs, and searches nothing.
+// It goes on until it has shown a gain or a slowdown, has ruled out both, or is out of runs.
+func Confirm(ctx context.Context, o Options, changes space.Config) (study.Conclusion, error) {
+	s, err := newSession(o)
+	if err != nil {
+		return keep(stoppedEarly), err
+	}
+	p, exact := s.grid.Point(changes)
+	for name := range changes {
+		_, known := o.Space.Find(name)
+		exact = exact && known
+	}
+	if !exact {
+		return keep(stoppedEarly), fmt.Errorf("%s cannot be set here", changes)
+	}
+	result := keep("These are the current settings, so there is nothing to compare.")
+	if len(s.grid.Changed(p)) > 0 {
+		const mostPairs = 15 // with more, the test would be too strict at first to end early
+		c := s.newConfirmation(s.grid.Baseline(), sampler.Forecast{Point: p, Noise: usualNoise}, min(mostPairs, o.Trials/2))
+		c.bothWays = true
+		if err := c.run(ctx); err != nil {
+			return keep(stoppedEarly), err
+		}
+		result = c.conclude(study.Conclusion{Best: s.grid.Changes(p), Speedup: result.Speedup})
+		if result.Verdict == study.Unproven {
+			result.Advice, result.ResumeRuns = fmt.Sprintf("The runs were too few or too noisy to confirm a gain. Raise %s.", s.limit()), 0
+		}
+	}
+	result.Rejected, result.Complete = s.rejected, true
+	return result, nil
+}
+
+// confirmation sets a finalist against a reference, mostly the baseline, in fresh runs on all the nodes.
 type confirmation struct {
 	*session
-	finalist sampler.Forecast
-	test     paired.Test
-	pairs    []pair
-	// failures has the finalist's runs that gave no cost, and proven says that one of its runs did.
-	failures []study.Trial
-	proven   bool
-	// excused counts the baseline's failures, which show how often any run fails.
-	excused int
+	reference grid.Point
+	finalist  sampler.Forecast
+	test      paired.Test
+	pairs     []pair
+	// bothWays asks for a slowdown to be confirmed too.
+	bothWays bool
 }
 
-type pair struct{ baseline, finalist study.Trial }
+type pair struct{ reference, finalist study.Trial }
 
-// run makes the planned number of pairs. If they leave the question open and the search has left
-// runs over, it makes a second and last look, which pays for itself from the study's allowance.
+// newConfirmation plans a test of at most so many pairs. The fewer it plans, the sooner it can end.
+func (s *session) newConfirmation(reference grid.Point, f sampler.Forecast, room int) *confirmation {
+	const ample = 3
+	c := &confirmation{session: s, reference: reference, finalist: f, test: s.test(f)}
+	c.test.MostPairs = min(room, ample*s.pairsWanted(f))
+	return c
+}
+
+// run makes pairs until the test is decided. Each two pairs run as ABBA or BAAB, by lot:
+// a steady drift cancels, and no rhythm of the machine's can favour one side.
 func (c *confirmation) run(ctx context.Context) error {
-	c.test = c.session.test(c.finalist)
-	successes, _ := c.tries(c.finalist.Point)
-	c.proven = successes > 0
-	// With fewer degrees of freedom than this, even a large gain often goes unconfirmed.
-	const enoughFreedom = 5
-	planned := max(usualPairs, enoughFreedom+1-int(c.test.Freedom), c.reserve(c.finalist))
-	left := c.pairsLeft(c.finalist)
-	if left < 2*planned {
-		planned = left
-	}
-	if err := c.collect(ctx, planned); err != nil || len(c.pairs) < fewestPairs {
-		return err
-	}
-	c.look++
-	r, second, before := c.result(), c.test, len(c.pairs)
-	second.Look = c.look
-	// The search's forecast may help to plan the look, though not to decide it.
-	hoped, room := min((r.Gain+c.finalist.Gain)/2, r.Gain+r.Error), before+c.pairsLeft(c.finalist)
-	outlook := second
-	outlook.Noise = c.noise(r)
-	if c.broken() || c.futile() || verdict(r) == study.Improved || hoped < leastGain || outlook.Power(room, hoped, r.Error) < 0.3 {
-		return nil
-	}
-	err := c.collect(ctx, max(cmp.Or(outlook.Needed(hoped, room), room), 2*before))
-	if len(c.pairs) > before {
-		c.test = second
-		c.look++
-	}
-	return err
-}
-
-// collect runs pairs until there are so many, or no room for more. Each two pairs run as ABBA or
-// BAAB, by lot: a steady drift cancels, and no rhythm of the machine's can favour one side.
-func (c *confirmation) collect(ctx context.Context, pairs int) error {
 	finalistFirst := false
-	for i := 0; len(c.pairs) < pairs && !c.broken() && !c.futile() && c.pairsLeft(c.finalist) > 0; i++ {
+	for i := 0; !c.decided(); i++ {
+		if c.test.Last = c.pairsLeft(c.finalist) == 0 || c.test.MostPairs < fewestPairs; c.test.Last {
+			break
+		}
 		if finalistFirst = !finalistFirst; i%2 == 0 {
 			finalistFirst = c.rng.IntN(2) == 0
 		}
-		var p pair
-		for side, isFinalist := range []bool{finalistFirst, !finalistFirst} {
-			point, slot := c.grid.Baseline(), &p.baseline
-			if isFinalist {
-				point, slot = c.finalist.Point, &p.finalist
-			}
-			t, err := c.runOne(ctx, point)
-			if err != nil {
-				return err
-			}
-			*slot = t
-			c.note(t, isFinalist)
-			c.report(study.Confirm, c.finalist, min(c.Trials-c.done, 2*(pairs-len(c.pairs))-side-1))
-			if c.broken() {
-				return nil
-			}
-		}
-		if p.baseline.Status == study.Done && p.finalist.Status == study.Done {
-			c.pairs = append(c.pairs, p)
+		if err := c.runPair(ctx, finalistFirst); err != nil {
+			return err
 		}
 	}
+	// A failure that may have been chance must be outweighed by runs that work.
+	for c.gained() && c.runsLeft() > 0 {
+		if judged, _ := c.reliability(c.finalist.Point); judged != doubtful {
+			break
+		}
+		if t, err := c.runOne(ctx, c.finalist.Point); err != nil || t.Status == study.Stopped {
+			return err
+		}
+	}
+	return c.checkOutage(ctx, c.Bench, shortStreak)
+}
+
+func (c *confirmation) runPair(ctx context.Context, finalistFirst bool) (err error) {
+	var p pair
+	for _, isFinalist := range []bool{finalistFirst, !finalistFirst} {
+		point, slot := c.reference, &p.reference
+		if isFinalist {
+			point, slot = c.finalist.Point, &p.finalist
+		}
+		if c.done == c.Trials { // a check has used the run
+			return nil
+		}
+		if *slot, err = c.runOne(ctx, point); err != nil || slot.Status != study.Done {
+			return err
+		}
+	}
+	c.pairs = append(c.pairs, p)
 	return nil
 }
 
 func (c *confirmation) runOne(ctx context.Context, p grid.Point) (study.Trial, error) {
-	trials, err := c.measure(ctx, run{bench: c.Bench, point: p, deadline: c.deadline(),
-		Request: Request{Role: study.Confirm, Effort: 1}})
+	trials, err := c.measureAndCheck(ctx, run{bench: c.Bench, point: p, deadline: c.deadline(), Request: Request{Role: study.Confirm, Effort: 1}})
 	if err != nil {
 		return study.Trial{}, err
 	}
+	c.report(study.Confirm, c.finalist, min(c.Trials-c.done, max(0, 2*(c.test.MostPairs-len(c.pairs))-1)))
 	return trials[0], nil
 }
 
-func (c *confirmation) note(t study.Trial, isFinalist bool) {
-	switch {
-	case t.Status == study.Done:
-		c.proven = c.proven || isFinalist
-	case t.Cause == outOfTime:
-	case isFinalist:
-		c.failures = append(c.failures, t)
-	default:
-		c.excused++
+// decided reports whether more pairs would be wasted.
+func (c *confirmation) decided() bool {
+	// Settings that crash one run in three would mostly have shown it in so many.
+	const trustedRuns = 6
+	n := len(c.pairs)
+	if c.broken() || c.neverWorks(c.reference) && len(c.grid.Changed(c.reference)) > 0 || n >= max(fewestPairs, c.test.MostPairs) {
+		return true
 	}
-}
-
-// broken reports whether the finalist has failed without ever working, or more often than chance explains.
-func (c *confirmation) broken() bool {
-	return len(c.failures) > 0 && !c.proven || len(c.failures) > 1+c.excused
-}
-
-// futile reports whether the pairs so far all but rule out a gain. Stopping for that cannot make a false one.
-func (c *confirmation) futile() bool {
-	if len(c.pairs) < usualPairs {
+	if n < fewestPairs {
 		return false
 	}
 	r := c.result()
-	return r.Gain+1.5*r.Error < leastGain
+	// Two pairs could both have met a change of load, so they must be overwhelming.
+	if n < usualPairs && math.Abs(r.Gain) < 2*r.Margin {
+		return false
+	}
+	switch {
+	case verdict(r) == study.Improved:
+		return c.bothWays || c.workingRuns(c.finalist.Point) >= trustedRuns
+	case c.bothWays:
+		return r.Slower() || math.Abs(r.Gain)+r.Margin < 2*leastGain
+	}
+	// Giving up early cannot make a false gain.
+	const optimism = 1.5
+	hoped := r.Gain + optimism*r.Error
+	return hoped < leastGain || n > usualPairs && hoped < 2*r.Error*math.Sqrt(float64(n)/float64(c.test.MostPairs))
 }
 
+// neverWorks reports whether p has failed, beyond what may be chance, and has never worked.
+func (s *session) neverWorks(p grid.Point) bool {
+	runs := slices.DeleteFunc(s.judgedRuns(p), func(t placedTrial) bool { return !slices.Equal(t.point, p) })
+	return len(runs) > 0 && !slices.ContainsFunc(runs, func(t placedTrial) bool { return hasCost(t.Measurement) }) && !s.mayBeChance(p)
+}
+
+// mayBeChance reports whether p, which has not worked yet, has failed only once, and runs can be spared to try again.
+func (s *session) mayBeChance(p grid.Point) bool {
+	runs := slices.DeleteFunc(s.judgedRuns(p), func(t placedTrial) bool { return !slices.Equal(t.point, p) })
+	return len(runs) == 1 && runs[0].Status != study.Void && s.runsLeft() > 2*usualPairs
+}
+
+// broken reports whether the finalist has never worked, or fails more often than chance explains.
+func (c *confirmation) broken() bool {
+	judged, _ := c.reliability(c.finalist.Point)
+	return judged == unreliable || c.neverWorks(c.finalist.Point)
+}
+
+// gained reports whether the pairs show a gain.
+func (c *confirmation) gained() bool {
+	return len(c.pairs) >= fewestPairs && verdict(c.result()) == study.Improved
+}
+
+// confirmed reports whether the pairs show a gain, and the finalist is fit to export.
+func (c *confirmation) confirmed() bool {
+	judged, _ := c.reliability(c.finalist.Point)
+	slowed, _ := c.slowed()
+	return c.gained() && judged == reliable && slowed == ""
+}
+
+// result needs two pairs or more.
 func (c *confirmation) result() paired.Result {
-	var pairs []paired.Pair
+	var reference, finalist []paired.Run
 	for _, p := range c.pairs {
-		pairs = append(pairs, paired.Pair{Baseline: math.Log(p.baseline.Cost), Finalist: math.Log(p.finalist.Cost)})
+		reference, finalist = append(reference, c.pairedRun(p.reference)), append(finalist, c.pairedRun(p.finalist))
 	}
-	return c.test.Judge(pairs)
+	return c.test.JudgeRuns(reference, finalist)
+}
+
+func (c *confirmation) pairedRun(t study.Trial) paired.Run {
+	if c.Objective == study.WallTime || c.Objective == study.Window {
+		return paired.Run{Cost: t.Cost, Stretches: t.Stretches}
+	}
+	return paired.Run{Cost: t.Cost}
 }
 
 func verdict(r paired.Result) study.Verdict {
@@ -140,7 +199,7 @@ func verdict(r paired.Result) study.Verdict {
 	switch {
 	case r.Gain < leastGain || r.Gain < min(r.Error*3/4, notable):
 		return study.Keep
-	case r.Gain > r.Margin:
+	case r.Faster():
 		return study.Improved
 	}
 	return study.Unproven

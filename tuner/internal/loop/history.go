@@ -11,8 +11,8 @@ import (
 	"autotune/tuner/internal/sampler"
 )
 
-// toldTrial is a trial as the sampler knows it.
-type toldTrial struct {
+// placedTrial is a trial with the point that it was asked to run at.
+type placedTrial struct {
 	study.Trial
 	point grid.Point
 	block int
@@ -23,16 +23,22 @@ func (s *session) recall() (err error) {
 	if s.sampler, err = sampler.New(s.grid, s.rng.Uint64()); err != nil {
 		return err
 	}
+	s.trials = slices.Clone(s.Past)
 	var foreign []study.Trial
-	for _, t := range s.Past {
+	skippedWork := map[int]bool{}
+	for i, t := range s.Past {
 		s.number, s.look = max(s.number, t.Number), max(s.look, t.Look+1)
-		if t.Role == study.Profiling {
+		if i == 0 || t.Sitting != s.Past[i-1].Sitting {
+			skippedWork[t.Sitting] = s.skippedWork(t.Sitting)
+		}
+		if t.Role == study.Profiling || skippedWork[t.Sitting] || inOutage(s.Past, i) {
 			continue
 		}
 		if !s.searches(t.Hosts) {
 			foreign = append(foreign, t)
-		} else if p, exact := s.grid.Point(t.Config); exact {
-			if err := s.tell(p, t); err != nil {
+		}
+		if p, exact := s.grid.Point(t.Config); exact {
+			if err := s.place(p, t); err != nil {
 				return err
 			}
 		}
@@ -52,9 +58,27 @@ func (s *session) recall() (err error) {
 		}
 	}
 	s.Early = append(suggested, s.Early...)
-	const runsEach = 4
-	s.race = s.sampler.NewRace((len(s.modelled) + s.Trials) / runsEach)
+	if s.Shortlist == nil {
+		s.startRace()
+	}
 	return nil
+}
+
+// startRace has a space that is small for the study's runs searched in full.
+func (s *session) startRace() {
+	const runsEach = 4
+	s.race = s.sampler.NewRace((len(s.modelled) + s.Trials - s.done) / runsEach)
+}
+
+// place adds a trial that was asked to run at p to what the study knows.
+func (s *session) place(p grid.Point, t study.Trial) error {
+	// A run that the budget stopped says nothing, unless it had by then taken far too long.
+	const tooLong = 3
+	silent := t.Status == study.Stopped && t.Duration < tooLong*(s.runTime()+s.ConfirmExtra)
+	if s.placed = append(s.placed, placedTrial{Trial: t, point: p}); silent || !s.searches(t.Hosts) {
+		return nil
+	}
+	return s.tell(p, t)
 }
 
 // studies splits trials where their numbers start again.
@@ -97,17 +121,17 @@ func (s *session) tell(p grid.Point, t study.Trial) error {
 		s.blocks = append(s.blocks, block)
 	}
 	o := sampler.Outcome{Point: p, Failed: !hasCost(t.Measurement) || !usable(t.Cost), Cut: t.Status == study.Cut,
-		Block: slices.Index(s.blocks, block)}
+		Void: t.Status == study.Void, Block: slices.Index(s.blocks, block)}
 	if !o.Failed {
 		o.LogCost = math.Log(t.Cost)
 	}
-	s.modelled = append(s.modelled, toldTrial{t, p, o.Block})
+	s.modelled = append(s.modelled, placedTrial{t, p, o.Block})
 	return s.sampler.Tell(o)
 }
 
 // measured reports whether the sampler has a cost to work from.
 func (s *session) measured() bool {
-	return slices.ContainsFunc(s.modelled, func(t toldTrial) bool { return t.Status == study.Done && usable(t.Cost) })
+	return slices.ContainsFunc(s.modelled, func(t placedTrial) bool { return t.Status == study.Done && usable(t.Cost) })
 }
 
 // tries counts the runs of a configuration that gave a cost, and all its runs.

@@ -3,7 +3,9 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -70,11 +72,11 @@ type Options struct {
 	// Bench has all the nodes. If there are Groups, they search side by side, and Bench confirms.
 	Bench  Bench
 	Groups []Bench
-	// Sweep, unless it is nil, measures what a resolved configuration slows down.
+	// Sweep, unless it is nil, measures what a resolved configuration slows down. A *study.Fault rejects the configuration.
 	Sweep func(context.Context, space.Config) ([]study.Harm, error)
 	// Shortlist, unless it is nil, comes from a search on the job's recorded workload.
 	Shortlist *study.Shortlist
-	// Record stores a trial as it ends. It and Progress, which may be nil, are never called concurrently.
+	// Record stores a trial as it ends. It and Progress may be nil, and are never called concurrently.
 	Record   func(study.Trial) error
 	Progress func(Progress)
 }
@@ -92,78 +94,151 @@ type session struct {
 	started   time.Time
 	// done counts this sitting's runs, number is that of the study's last, and look that of its next test.
 	done, number, look int
-	// modelled has the trials that the sampler was told of, and blocks the nodes and sittings among them.
-	modelled []toldTrial
-	blocks   []string
-	// clamped has what configurations turned into, by their spelling.
-	clamped map[string]space.Config
+	// trials has all the study's. placed has those that bear on this space's configurations, modelled those
+	// of them that the sampler was told of, and blocks the nodes and sittings among these.
+	trials           []study.Trial
+	placed, modelled []placedTrial
+	blocks           []string
+	// clamped has what configurations turned into, and sweeps what they harm, by the text of their changes.
+	clamped  map[string]space.Config
+	sweeps   map[string]sweep
+	sweeping time.Duration
+	// excluded has the sets of changes that are out of the search.
+	excluded []grid.Point
+	rejected []study.Rejection
+	// The knobs in settled keep the values of home, which is the first of the entrants if there are any.
+	// misled says that the job has contradicted its recorded workload.
+	entrants []entrant
+	settled  []int
+	home     grid.Point
+	misled   bool
+	// nodeGain is what the finalist's changes to the nodes were confirmed to add.
+	nodeGain study.Interval
+	// searchOnly keeps no runs back for confirmation.
+	searchOnly bool
+}
+
+func newSession(o Options) (*session, error) {
+	s := &session{Options: o, grid: grid.New(o.Space), searchers: []Bench{o.Bench}, started: time.Now(),
+		look: 1, clamped: map[string]space.Config{}, sweeps: map[string]sweep{}}
+	s.Sitting, s.home = max(1, s.Sitting), s.grid.Baseline()
+	s.rng = rand.New(rand.NewPCG(o.Seed, uint64(s.Sitting)))
+	// A group pays for its own baseline only if it gets a few runs more.
+	const runsEach = 5
+	if len(o.Groups) > 0 {
+		s.searchers = o.Groups[:max(1, min(len(o.Groups), o.Trials/runsEach))]
+	}
+	return s, s.recall()
 }
 
 // Run tunes. If ctx ends or an error stops it, it returns the conclusion so far beside the error.
 func Run(ctx context.Context, o Options) (study.Conclusion, error) {
-	s := &session{Options: o, grid: grid.New(o.Space), searchers: []Bench{o.Bench}, started: time.Now(),
-		look: 1, clamped: map[string]space.Config{}}
-	s.Sitting = max(1, s.Sitting)
-	s.rng = rand.New(rand.NewPCG(o.Seed, uint64(s.Sitting)))
-	// A group pays for its own baseline only if it gets a few runs more.
-	const fewestRuns = 5
-	if len(o.Groups) > 0 {
-		s.searchers = o.Groups[:max(1, min(len(o.Groups), o.Trials/fewestRuns))]
-	}
-	if err := s.recall(); err != nil {
-		return s.unfinished(), err
-	}
-	conclusion, err := s.tune(ctx)
+	s, err := newSession(o)
 	if err != nil {
-		return s.unfinished(), err
+		return keep(stoppedEarly), err
 	}
-	conclusion.Complete = true
-	return conclusion, nil
+	c, err := s.tune(ctx)
+	switch {
+	case errors.Is(err, ErrLessWork):
+		return keep("Later runs seem to have done less work than the first, so there is no verdict."), err
+	case err != nil:
+		c = s.unfinished()
+	}
+	c.Rejected, c.RecordingMisled, c.Complete = s.rejected, s.misled, err == nil
+	if err != nil {
+		return c, err
+	}
+	return s.orEarlier(c), nil
 }
 
-func (s *session) tune(ctx context.Context) (study.Conclusion, error) {
+func (s *session) hasChoice() bool {
+	return slices.ContainsFunc(s.grid, func(k grid.Knob) bool { return k.Free })
+}
+
+func (s *session) tune(ctx context.Context) (c study.Conclusion, err error) {
 	if err := s.baseline(ctx); err != nil {
-		return study.Conclusion{}, err
+		return c, err
 	}
-	if !slices.ContainsFunc(s.grid, func(k grid.Knob) bool { return k.Free }) {
+	if !s.hasChoice() {
 		return keep("No knob has a choice of values, so only the current settings were measured."), nil
 	}
 	if !s.measured() {
 		return keep("No run was made. Raise --trials."), nil
 	}
-	for misled := false; ; {
+	if s.Shortlist != nil {
+		if err := s.raceShortlist(ctx); err != nil {
+			return c, err
+		}
+	}
+	// A finalist that is rejected makes way for the next best. After one that never worked, that is
+	// one that has run, since another that the model has only pieced together could use up the runs.
+	for onlyTried := false; ; {
 		if err := s.search(ctx); err != nil {
-			return study.Conclusion{}, err
+			return c, err
 		}
-		finalist, err := s.fair(s.judge().Finalist())
+		f, err := s.finalist(onlyTried)
 		if err != nil {
-			return study.Conclusion{}, err
+			return c, err
 		}
-		// A second finalist that the model has only pieced together could use up the runs for confirming any.
-		if successes, _ := s.tries(finalist.Point); misled && successes == 0 {
-			if finalist, err = s.fair(s.sampler.Proven()); err != nil {
-				return study.Conclusion{}, err
-			}
+		if len(s.grid.Changed(f.Point)) == 0 || s.pairsLeft(f) < fewestPairs {
+			return s.unconfirmed(f), nil
 		}
-		if len(s.grid.Changed(finalist.Point)) == 0 || s.pairsLeft(finalist) < fewestPairs {
-			return s.unconfirmed(finalist), nil
+		c, rejected, err := s.confirm(ctx, f)
+		if err != nil || !rejected || s.pairsLeft(f) < fewestPairs {
+			return c, err
 		}
-		c := confirmation{session: s, finalist: finalist}
-		if err := c.run(ctx); err != nil {
-			return study.Conclusion{}, err
-		}
-		// A finalist that cannot run, or slows a workload, makes way for the next best.
-		if slowed, _ := c.slowed(); !c.broken() && slowed == "" || s.pairsLeft(finalist) < fewestPairs {
-			return c.conclude(), nil
-		}
-		misled = !c.proven
+		onlyTried = s.neverWorks(f.Point)
 	}
 }
 
-// baseline runs the current settings on every searcher, and once more where they fail.
+// confirm puts a finalist, or a safer one, through every test that an exported result must pass.
+// rejected says that it failed one for a reason that the next best may not share.
+func (s *session) confirm(ctx context.Context, f sampler.Forecast) (result study.Conclusion, rejected bool, err error) {
+	s.nodeGain = study.Interval{}
+	if f, err = s.preferHarmless(ctx, f); err != nil {
+		return result, false, err
+	}
+	if s.sweeps[s.grid.Changes(f.Point).String()].fault == nil {
+		if f, err = s.confirmNodeChanges(ctx, f); err != nil {
+			return result, false, err
+		}
+		c := s.newConfirmation(s.grid.Baseline(), f, s.pairsLeft(f))
+		if err := c.run(ctx); err != nil {
+			return result, false, err
+		}
+		// A test that shows a gain hands its allowance on: only the first finalist without one can make a false claim.
+		if len(c.pairs) >= fewestPairs && !c.gained() {
+			s.look++
+		}
+		slowed, _ := c.slowed()
+		rejected = c.broken() || slowed != ""
+		if result = c.conclude(s.describe(f)); len(s.entrants) > 0 && (result.Slower || c.neverWorks(f.Point) && slices.Equal(f.Point, s.home)) {
+			s.fallBack()
+			rejected = true
+		}
+		if result.Verdict != study.Improved {
+			return result, rejected, nil
+		}
+	}
+	swept, err := s.sweep(ctx, f.Point)
+	if swept.fault != nil {
+		const mostFaults = 3
+		s.exclude(f.Point)
+		s.reject(f.Point, "%s was left out, because it broke another MPI program: %s", s.grid.Changes(f.Point), swept.fault.Measurement().Reason())
+		return keep(noneSafe), len(s.sweeps) < mostFaults, nil
+	}
+	result.Harms, result.Swept = swept.harms, swept.done
+	return result, false, err
+}
+
+// baseline runs the current settings on every searcher that has not run them in this sitting, and once more where they fail.
 func (s *session) baseline(ctx context.Context) error {
 	s.report(study.Baseline, sampler.Forecast{Point: s.grid.Baseline()}, s.Trials)
-	benches := s.searchers
+	benches := slices.DeleteFunc(slices.Clone(s.searchers), func(b Bench) bool {
+		return slices.ContainsFunc(s.modelled, func(t placedTrial) bool {
+			return t.Role == study.Baseline && t.Status == study.Done && t.Sitting == s.Sitting && slices.Equal(t.Hosts, b.Hosts())
+		})
+	})
 	for attempt := 1; len(benches) > 0 && s.done < s.Trials; attempt++ {
 		var runs []run
 		for _, b := range benches[:min(len(benches), s.Trials-s.done)] {
@@ -185,7 +260,7 @@ func (s *session) baseline(ctx context.Context) error {
 		}
 	}
 	s.report(study.Baseline, sampler.Forecast{Point: s.grid.Baseline()}, s.runsLeft())
-	return nil
+	return s.checkWork(ctx)
 }
 
 // report tells of progress, with so many runs still planned.
@@ -194,7 +269,10 @@ func (s *session) report(stage study.Role, best sampler.Forecast, left int) {
 		return
 	}
 	p := Progress{Stage: stage, Done: s.done, Planned: s.done + left, Best: s.grid.Changes(best.Point), Speedup: best.Speedup().Estimate}
-	if s.done > 0 {
+	if p.SmallestVisibleGain = s.visibleGain(best); p.SmallestVisibleGain > 0 {
+		p.Noise = math.Expm1(best.Noise)
+	}
+	if len(s.placed) > 0 {
 		p.Left = s.runTime() * time.Duration(left)
 		if stage != study.Confirm {
 			p.Left /= time.Duration(len(s.searchers))

@@ -14,8 +14,6 @@ import (
 	"autotune/tuner/internal/grid"
 )
 
-const outOfTime = "stopped to keep within --budget"
-
 // run is a request, with where it goes.
 type run struct {
 	Request
@@ -48,7 +46,9 @@ func (s *session) measure(ctx context.Context, runs ...run) ([]study.Trial, erro
 				s.done++
 				s.number++
 				t.Number = s.number
-				trials[i], err = t, s.Record(t)
+				if trials[i] = t; s.Record != nil {
+					err = s.Record(t)
+				}
 			}
 			if first = cmp.Or(first, err); err != nil {
 				cancel()
@@ -61,20 +61,35 @@ func (s *session) measure(ctx context.Context, runs ...run) ([]study.Trial, erro
 			continue
 		}
 		s.clamped[s.grid.Changes(runs[i].point).String()] = t.Config
-		if s.searches(t.Hosts) {
-			first = cmp.Or(first, s.tell(runs[i].point, t))
-		}
+		s.trials = append(s.trials, t)
+		first = cmp.Or(first, s.place(runs[i].point, t))
 	}
 	return trials, first
 }
 
-func (s *session) execute(ctx context.Context, r run) (study.Trial, error) {
-	limited := ctx
-	if !r.deadline.IsZero() {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithDeadline(ctx, r.deadline)
-		defer cancel()
+// measureAndCheck is measure, followed by the checks that the runs still mean something.
+func (s *session) measureAndCheck(ctx context.Context, runs ...run) ([]study.Trial, error) {
+	trials, err := s.measure(ctx, runs...)
+	for i := 0; i < len(runs) && err == nil; i++ {
+		err = s.checkOutage(ctx, runs[i].bench, longStreak)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return trials, s.checkWork(ctx)
+}
+
+// withDeadline is context.WithDeadline, where the zero time means never.
+func withDeadline(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	if deadline.IsZero() {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadline(ctx, deadline)
+}
+
+func (s *session) execute(ctx context.Context, r run) (study.Trial, error) {
+	limited, cancel := withDeadline(ctx, r.deadline)
+	defer cancel()
 	config := s.grid.Changes(r.point)
 	r.Config = s.Space.Resolve(config)
 	t := study.Trial{Role: r.Role, Sitting: s.Sitting, Hosts: r.bench.Hosts(), Started: time.Now()}
@@ -89,7 +104,7 @@ func (s *session) execute(ctx context.Context, r run) (study.Trial, error) {
 	case !finished && ctx.Err() != nil:
 		return t, ctx.Err()
 	case !finished && limited.Err() != nil:
-		m = study.Measurement{Status: study.Hung, Cause: outOfTime}
+		m = study.Measurement{Status: study.Stopped, Cause: "the run was stopped to keep within --budget"}
 	case errors.As(err, &fault):
 		m = fault.Measurement()
 	case err != nil:

@@ -59,7 +59,7 @@ func (c *confirmation) slowed() (workload string, r paired.Result) {
 	byWorkload := map[string][]paired.Pair{}
 	for _, p := range c.pairs {
 		after := workloadCosts(p.finalist)
-		for name, before := range workloadCosts(p.baseline) {
+		for name, before := range workloadCosts(p.reference) {
 			if cost, ok := after[name]; ok {
 				byWorkload[name] = append(byWorkload[name], paired.Pair{Baseline: before, Finalist: cost})
 			}
@@ -67,10 +67,10 @@ func (c *confirmation) slowed() (workload string, r paired.Result) {
 	}
 	// Harm is held to the first look's standard, however late the look.
 	test := c.test
-	test.Look = 1
+	test.Look, test.MostPairs = 1, 0
 	for _, name := range slices.Sorted(maps.Keys(byWorkload)) {
 		if pairs := byWorkload[name]; len(pairs) >= fewestPairs {
-			if r := test.Judge(pairs); r.Gain+r.Margin < 0 && r.Gain < -leastGain {
+			if r := test.Judge(pairs); r.Slower() && r.Gain < -leastGain {
 				return name, r
 			}
 		}

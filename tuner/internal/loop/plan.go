@@ -1,10 +1,12 @@
 package loop
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
 
+	"autotune/internal/stats"
 	"autotune/internal/study"
 	"autotune/tuner/internal/paired"
 	"autotune/tuner/internal/sampler"
@@ -12,9 +14,11 @@ import (
 
 const (
 	// fewestPairs is the least evidence that a verdict rests on, and usualPairs the least where runs are not scarce.
-	fewestPairs, usualPairs = 2, 3
-	// fewestSearched counts the baseline.
-	fewestSearched = 3
+	fewestPairs, usualPairs, mostPairs = paired.FewestPairs, 3, 200
+	// fewestRuns are those of the baseline, two others and a confirmation.
+	fewestRuns = 3 + 2*fewestPairs
+	// usualNoise stands in for the standard deviation of a run's log cost where nothing has been measured.
+	usualNoise = 0.06
 	// leastGain is the smallest gain in log cost that is worth a change.
 	leastGain = 0.01
 	// searchReturn is the power of the number of runs by which the gain that a search finds grows.
@@ -35,28 +39,58 @@ func (s *session) test(f sampler.Forecast) paired.Test {
 	return paired.Test{Look: s.look, Noise: f.Noise, Freedom: min(share*max(0, f.Freedom-spent), mostFreedom)}
 }
 
+// pairsWanted returns the number of pairs that would probably confirm a forecast.
+func (s *session) pairsWanted(f sampler.Forecast) int {
+	return cmp.Or(s.test(f).Needed(credit*f.Gain, mostPairs), mostPairs)
+}
+
+// affordablePairs is the number of pairs that the study can spend on a small gain.
+func (s *session) affordablePairs() int {
+	total := len(s.placed) + s.runsLeft()
+	if s.Shortlist != nil && !s.misled {
+		return total * 2 / 5
+	}
+	return total / 4
+}
+
+// visibleGain returns the least speed-up that the study would probably confirm, or zero while the noise is unknown.
+func (s *session) visibleGain(f sampler.Forecast) float64 {
+	const fewestFreedom = 3
+	if f.Freedom < fewestFreedom {
+		return 0
+	}
+	test := s.test(f)
+	test.Look = 1
+	return math.Exp(max(leastGain, test.Visible(max(fewestPairs, s.affordablePairs()))))
+}
+
+var Tune = map[string]float64{"hope": 0.3, "ret": 0.5, "ground": 8, "per": 3}
+
 // reserve returns the number of pairs to keep for confirmation. A pair more raises the chance
 // that the gain is confirmed, and takes two runs from the search that finds it.
 func (s *session) reserve(f sampler.Forecast) int {
-	const mostPairs, hope = 60, 0.3
-	const groundwork = 13 // runs that a search needs before it finds much at all
 	left := s.pairsLeft(f)
 	total := len(s.modelled) + max(s.runsLeft(), 2*left)
-	if left < fewestPairs || total < fewestSearched+2*fewestPairs {
+	if s.searchOnly || left < fewestPairs || total < fewestRuns {
 		return 0
 	}
 	test, best, most := s.test(f), fewestPairs, 0.0
 	fewest := max(fewestPairs, min(usualPairs, total/10))
-	for pairs := fewest; pairs <= min(max(fewest, (total-groundwork)/5), mostPairs); pairs++ {
-		value := (hope + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
+	for pairs := fewest; pairs <= min(max(fewest, int((float64(total)-Tune["ground"])/Tune["per"])), mostPairs); pairs++ {
+		value := (Tune["hope"] + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), Tune["ret"])
 		if value <= most {
 			break
 		}
 		best, most = pairs, value
 	}
-	if s.look > 1 && f.Gain > leastGain {
-		// The study was resumed to settle a question, so that comes first.
+	switch {
+	case len(s.entrants) > 0: // most of the gain has been found already
+		best = max(best, min(s.pairsWanted(f), s.affordablePairs()))
+	case s.look > 1 && f.Gain > leastGain: // the study was resumed to settle a question, so that comes first
 		best = max(best, test.Needed(f.Gain, 2*left))
+	}
+	if s.changesBothScopes(f.Point) {
+		best += min(total/8, 2*usualPairs)
 	}
 	return min(best, left)
 }
@@ -84,7 +118,14 @@ func (s *session) pairsLeft(f sampler.Forecast) int {
 	return max(0, pairs)
 }
 
-func (s *session) timeLeft() time.Duration { return s.Budget - time.Since(s.started) }
+// timeLeft leaves out what a sweep will need.
+func (s *session) timeLeft() time.Duration {
+	left := s.Budget - time.Since(s.started)
+	if s.Sweep != nil && len(s.sweeps) == 0 {
+		left -= min(sweepTime, s.Budget/5)
+	}
+	return left
+}
 
 // deadline is when a run is stopped to keep the budget, or zero if there is none.
 func (s *session) deadline() time.Time {
@@ -97,15 +138,21 @@ func (s *session) deadline() time.Time {
 // runTime is the typical length of the latest runs before confirmation.
 func (s *session) runTime() time.Duration {
 	const latest = 9
-	runs := slices.DeleteFunc(slices.Clone(s.modelled), func(t toldTrial) bool { return t.Role == study.Confirm })
+	runs := slices.DeleteFunc(slices.Clone(s.modelled), func(t placedTrial) bool { return t.Role == study.Confirm })
+	if len(runs) == 0 {
+		runs = s.modelled
+	}
 	return medianTime(runs[max(0, len(runs)-latest):])
 }
 
 // pairTime is the expected length of a run of the baseline and one of f.
 func (s *session) pairTime(f sampler.Forecast) time.Duration {
-	baselines := slices.DeleteFunc(slices.Clone(s.modelled), func(t toldTrial) bool {
+	baselines := slices.DeleteFunc(slices.Clone(s.modelled), func(t placedTrial) bool {
 		return len(t.Config) > 0 || t.Status != study.Done || t.Role == study.Confirm
 	})
+	if len(baselines) == 0 {
+		return 2 * s.runTime()
+	}
 	baseline := medianTime(baselines)
 	finalist := baseline
 	if f.Gain > 0 {
@@ -114,11 +161,10 @@ func (s *session) pairTime(f sampler.Forecast) time.Duration {
 	return baseline + finalist + 2*s.ConfirmExtra
 }
 
-func medianTime(trials []toldTrial) time.Duration {
-	times := []time.Duration{time.Microsecond}
+func medianTime(trials []placedTrial) time.Duration {
+	var times []time.Duration
 	for _, t := range trials {
-		times = append(times, max(t.Duration, time.Microsecond))
+		times = append(times, t.Duration)
 	}
-	slices.Sort(times)
-	return times[len(times)/2]
+	return max(stats.Median(times), time.Microsecond)
 }

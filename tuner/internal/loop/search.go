@@ -3,6 +3,7 @@ package loop
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"autotune/internal/study"
@@ -11,55 +12,113 @@ import (
 )
 
 const (
-	// The search ends early once the gain in log cost still on offer has stayed, for spentRuns,
-	// under spentGain or under spentShare of the gain found. That offer is what knowing every move's
+	// The search ends early once the further gain in log cost that it expects has stayed, for spentRuns,
+	// under spentGain or under spentShare of the gain found. That is what knowing every move's
 	// worth exactly would earn, so the runs that are left could win only a small part of it.
 	spentGain  = 0.025
 	spentShare = 0.05
 	spentRuns  = 5
-	// trimShare is the largest share of a sitting's runs that trimming takes.
+	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
+	// mostTrims bounds the runs that trimming takes once the search has ended early.
+	mostTrims = 6
+	// retryShare is the largest share of the runs that goes to values which have failed once.
+	retryShare = 0.04
+	// Past so many runs, one fit of the model serves one more proposal, since each run then changes it little.
+	runsPerBatch = 40
 )
 
 // search runs the search and the trimming, until only the runs that confirmation needs are left.
 func (s *session) search(ctx context.Context) error {
-	trims, quiet := 0, 0
+	searched, trims, retries, quiet := 0, 0, 0, 0
 	for {
-		leader := s.sampler.Leader()
+		leader := s.withRecording(s.sampler.Leader())
 		reserved := s.reserve(leader)
-		spare := s.runsBefore(reserved, leader)
-		role := study.Search
-		if s.race == nil && len(s.Early) == 0 {
-			wanted := min(2*s.sampler.Doubts(), int(trimShare*float64(s.done+spare+2*reserved)))
-			if quiet >= spentRuns {
-				spare = min(spare, wanted-trims)
+		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns
+		if len(s.settled) > 0 {
+			spare, spent = s.openRuns(leader, searched, spare, spent)
+		}
+		role, total := study.Search, float64(s.done+spare+2*reserved)
+		var points []grid.Point
+		if s.race == nil && len(s.Early) == 0 && spare > 0 {
+			wanted := min(2*s.sampler.Doubts(), int(trimShare*total))
+			if spent {
+				wanted = min(2*s.sampler.Doubts(), mostTrims-trims)
 			}
-			if spare <= wanted {
-				role = study.Trim
+			if p := s.secondChance(spent || float64(retries+1) <= retryShare*float64(s.done)); p != nil {
+				points, retries = []grid.Point{p}, retries+1
+			} else if spent || spare <= wanted {
+				role, spare = study.Trim, min(spare, wanted)
 			}
 		}
-		points, err := s.next(role, min(spare, len(s.searchers)))
-		if err != nil || len(points) == 0 {
-			return err
+		if points == nil {
+			var err error
+			if points, err = s.next(role, min(spare, s.batchSize(role))); err != nil {
+				return err
+			}
 		}
-		var runs []run
-		for i, p := range points {
-			runs = append(runs, run{bench: s.searchers[(i+s.done/len(s.searchers))%len(s.searchers)], point: p,
-				deadline: s.searchDeadline(leader), Request: Request{Role: role, Effort: effort(leader), CutAbove: cutAbove(leader)}})
+		if len(points) == 0 {
+			return s.checkOutage(ctx, s.searchers[0], shortStreak)
 		}
-		if _, err := s.measure(ctx, runs...); err != nil {
-			return err
+		for round := range slices.Chunk(points, len(s.searchers)) {
+			if round = round[:min(len(round), s.runsLeft())]; len(round) == 0 {
+				return nil
+			}
+			if err := s.runSearch(ctx, role, leader, round...); err != nil {
+				return err
+			}
+			best := leader
+			if spare -= len(round); len(round) == len(points) { // within a batch, the model is not fitted
+				best = s.sampler.Leader()
+			}
+			s.report(role, best, min(s.Trials-s.done, spare+2*reserved))
 		}
-		switch {
+		switch searched += len(points); {
 		case role == study.Trim:
-			trims += len(runs)
+			trims += len(points)
 		case s.sampler.Remaining() < max(spentGain, spentShare*leader.Gain):
-			quiet += len(runs)
+			quiet += len(points)
 		default:
 			quiet = 0
 		}
-		s.report(role, s.sampler.Leader(), min(s.Trials-s.done, max(0, spare-len(runs))+2*reserved))
 	}
+}
+
+// runSearch runs a configuration on each of as many searchers.
+func (s *session) runSearch(ctx context.Context, role study.Role, leader sampler.Forecast, points ...grid.Point) error {
+	var runs []run
+	for i, p := range points {
+		runs = append(runs, run{bench: s.searchers[(i+s.done/len(s.searchers))%len(s.searchers)], point: p,
+			deadline: s.searchDeadline(leader), Request: Request{Role: role, Effort: effort(leader), CutAbove: cutAbove(leader)}})
+	}
+	_, err := s.measureAndCheck(ctx, runs...)
+	return err
+}
+
+// openRuns adapts the runs to spare, and whether the search is over, to the few knobs that a shortlist leaves open.
+// They get some runs however scarce those are, and no more than their values call for unless they show a gain.
+func (s *session) openRuns(leader sampler.Forecast, searched, spare int, spent bool) (int, bool) {
+	values := s.openValues()
+	owed := min((values+1)/2, (len(s.modelled)+s.runsLeft())/4) - searched
+	if values == 0 {
+		return 0, true
+	}
+	return max(spare, min(owed, s.runsBefore(usualPairs, leader))), spent || searched > values && s.ties(leader, s.home) || searched > 3*values
+}
+
+func (s *session) secondChance(wanted bool) grid.Point {
+	if !wanted {
+		return nil
+	}
+	return s.sampler.SecondChance()
+}
+
+// batchSize is the number of runs to propose from one fit of the model.
+func (s *session) batchSize(role study.Role) int {
+	if s.race != nil || role == study.Trim || s.Budget > 0 && s.runTime() > time.Second {
+		return len(s.searchers)
+	}
+	return len(s.searchers) * max(1, len(s.modelled)/runsPerBatch/len(s.searchers))
 }
 
 // next returns up to n configurations to run side by side.
@@ -78,7 +137,7 @@ func (s *session) next(role study.Role, n int) ([]grid.Point, error) {
 	for len(points) < n && len(s.Early) > 0 {
 		p, _ := s.grid.Point(s.Early[0])
 		s.Early = s.Early[1:]
-		if _, tries := s.tries(p); tries == 0 {
+		if _, tries := s.tries(p); tries == 0 && s.allowed(p) {
 			points = append(points, p)
 		}
 	}
@@ -95,6 +154,10 @@ func (s *session) next(role study.Role, n int) ([]grid.Point, error) {
 // judge picks the finalist and explains it: the race if there is one, and else the model.
 type judge interface {
 	Finalist() sampler.Forecast
+	FinalistAmong(from grid.Point, also func(grid.Point) bool) sampler.Forecast
+	Forecast(grid.Point) sampler.Forecast
+	Loss(p, q grid.Point) (loss, spread float64)
+	MostGain() float64
 	Effects(grid.Point) []study.Effect
 }
 
@@ -128,8 +191,8 @@ func (s *session) searchDeadline(leader sampler.Forecast) time.Time {
 		return time.Time{}
 	}
 	pairs := min(usualPairs, s.pairsLeft(leader)-1)
-	if pairs < fewestPairs {
+	if pairs < fewestPairs || s.searchOnly {
 		return s.deadline()
 	}
-	return s.started.Add(s.Budget - time.Duration(pairs)*s.pairTime(leader))
+	return time.Now().Add(s.timeLeft() - time.Duration(pairs)*s.pairTime(leader))
 }

@@ -8,16 +8,24 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"autotune/internal/stats"
 	"autotune/internal/study"
 )
+
+// FewestPairs is the least evidence that a verdict rests on.
+const FewestPairs = 2
 
 // Pair has the log costs of two runs that were made one after the other.
 type Pair struct{ Baseline, Finalist float64 }
 
-// Test is one look at the evidence.
+// Test is one look at the evidence. It may be judged after every pair, and ended at the first that shows a gain.
 type Test struct {
 	// Look counts the study's tests from 1, through all sittings.
 	Look int
+	// MostPairs is fixed before the first pair. Zero means that the test is judged only once.
+	MostPairs int
+	// Last says that no more pairs can be made, though there are fewer than MostPairs.
+	Last bool
 	// Noise is the standard deviation of a run's log cost during the search. It counts for
 	// Freedom degrees of freedom beside the pairs' own scatter, and has no part in the estimate.
 	Noise, Freedom float64
@@ -30,7 +38,13 @@ type Result struct {
 	Margin float64
 }
 
-// Speedup spells the result as a ratio.
+// Faster reports whether the whole interval shows a gain.
+func (r Result) Faster() bool { return r.Gain > r.Margin }
+
+// Slower reports whether the whole interval shows a loss.
+func (r Result) Slower() bool { return -r.Gain > r.Margin }
+
+// Speedup returns the result as a ratio.
 func (r Result) Speedup() study.Interval {
 	return study.Interval{Estimate: math.Exp(r.Gain), Low: math.Exp(r.Gain - r.Margin), High: math.Exp(r.Gain + r.Margin)}
 }
@@ -46,7 +60,7 @@ func (t Test) Alpha() float64 {
 }
 
 func (t Test) critical(pairs int) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: t.Freedom + float64(pairs-1)}.Quantile(1 - t.Alpha())
+	return distuv.StudentsT{Sigma: 1, Nu: t.Freedom + float64(pairs-1)}.Quantile(1 - t.level(pairs))
 }
 
 // Judge applies a t test to two or more pairs.
@@ -95,7 +109,7 @@ func (t Test) damp(costs []float64) {
 	const far = 1.5
 	n := len(costs)
 	sorted := slices.Sorted(slices.Values(costs))
-	median := (sorted[n/2] + sorted[(n-1)/2]) / 2
+	median := stats.Median(costs)
 	if n == 2 {
 		median = sorted[0] + t.Noise // the mean of two is no guard against one of them
 	}
@@ -105,17 +119,27 @@ func (t Test) damp(costs []float64) {
 	}
 }
 
-// Power returns the chance that so many pairs confirm a gain, which is known only to within spread.
-func (t Test) Power(pairs int, gain, spread float64) float64 {
+// plannedError returns the standard error to expect of so many pairs.
+func (t Test) plannedError(pairs int) float64 {
 	// Stray runs and the doubt about the noise itself make the scatter wider than Noise.
 	const allowance = 1.15
-	err := allowance * t.Noise * math.Sqrt(2/float64(pairs))
+	return allowance * t.Noise * math.Sqrt(2/float64(pairs))
+}
+
+// Power returns the chance that so many pairs confirm a gain, which is known only to within spread.
+func (t Test) Power(pairs int, gain, spread float64) float64 {
+	err := t.plannedError(pairs)
 	return distuv.UnitNormal.CDF((gain - t.critical(pairs)*err) / math.Hypot(err, spread))
+}
+
+// Visible returns the least gain that so many pairs confirm four times in five.
+func (t Test) Visible(pairs int) float64 {
+	return (t.critical(pairs) + distuv.UnitNormal.Quantile(0.8)) * t.plannedError(pairs)
 }
 
 // Needed returns the number of pairs that would probably confirm a gain, or 0 if that is more than limit.
 func (t Test) Needed(gain float64, limit int) int {
-	for pairs := 2; pairs <= limit; pairs += 1 + pairs/8 {
+	for pairs := FewestPairs; pairs <= limit; pairs += 1 + pairs/8 {
 		if t.Power(pairs, gain, 0) >= 0.9 {
 			return pairs
 		}

@@ -18,7 +18,7 @@ type Forecast struct {
 	Noise, Freedom float64
 }
 
-// Speedup spells the gain as a ratio.
+// Speedup returns the gain as a ratio.
 func (f Forecast) Speedup() study.Interval { return ratio(f.Gain, f.Spread) }
 
 func ratio(mean, spread float64) study.Interval {
@@ -28,41 +28,67 @@ func ratio(mean, spread float64) study.Interval {
 
 // Leader returns the configuration that is now expected to be the fastest.
 func (s *Sampler) Leader() Forecast {
-	s.glance()
+	s.fitFast()
 	return s.Forecast(s.leader)
 }
 
-// Remaining returns the further gain in log cost that the search saw on offer at its last proposal.
+// Remaining returns the further gain in log cost that the search still expected at its last proposal.
 func (s *Sampler) Remaining() float64 { return s.remaining }
 
 // Forecast predicts a configuration.
 func (s *Sampler) Forecast(p grid.Point) Forecast {
-	b := s.glance()
+	b := s.fitFast()
 	l := b.Around(p, []grid.Move{grid.Between(p, s.grid.Baseline(), 0)})
 	return Forecast{Point: p, Gain: l.Mean[1], Spread: l.Spread(1), LogCost: l.Mean[0], Noise: s.noise, Freedom: b.Freedom}
 }
 
-// Finalist returns the leader without the changes that have not shown their worth.
+// Finalist returns the best configuration without the changes that have not shown their worth.
 func (s *Sampler) Finalist() Forecast {
-	s.ponder()
+	s.fitFull()
 	return s.Trimmed(s.leader)
+}
+
+// FinalistAmong is Finalist, among the configurations that also admits. It must admit from.
+func (s *Sampler) FinalistAmong(from grid.Point, also func(grid.Point) bool) Forecast {
+	s.fitFull()
+	allowed := func(p grid.Point) bool { return s.allowed(p) && also(p) }
+	return s.trim(s.localOptimum(s.start(from, allowed), allowed), allowed)
+}
+
+// Loss returns how much slower q is than p, in log cost, and the standard deviation of that.
+func (s *Sampler) Loss(p, q grid.Point) (loss, spread float64) {
+	l := s.fitFull().Around(p, []grid.Move{grid.Between(p, q, 0)})
+	return l.Mean[1], l.Spread(1)
+}
+
+// MostGain returns the largest gain over the baseline that the runs leave room for.
+func (s *Sampler) MostGain() float64 {
+	b := s.fitFull()
+	moves := within(s.grid.Moves(s.leader, mostMoves, s.rng), s.allowed)
+	l, most := b.Around(s.leader, moves), 0.0
+	for i, m := range moves {
+		if b.hazard.risk(m.To) < likely {
+			most = max(most, tieScore*l.Spread(1+i)-l.Mean[1+i])
+		}
+	}
+	return s.Forecast(s.leader).Gain + most
 }
 
 // Proven returns the most promising of the configurations that have run to their end.
 func (s *Sampler) Proven() Forecast {
 	var jumps []grid.Move
-	for _, o := range s.ponder().outcomes {
-		if !o.Failed && !o.Cut {
-			jumps = append(jumps, grid.Between(s.grid.Baseline(), o.Point, 0))
+	for _, o := range s.fitFull().outcomes {
+		if !o.Failed && !o.Cut && s.allowed(o.Point) {
+			jumps = append(jumps, grid.Between(s.home, o.Point, 0))
 		}
 	}
-	p, _ := s.descend(s.grid.Baseline(), jumps)
+	p, _ := s.bestMove(s.home, jumps)
 	return s.Forecast(p)
 }
 
 // Effects judges each free knob's part in the finalist p.
 func (s *Sampler) Effects(p grid.Point) []study.Effect {
-	b := s.ponder()
+	b := s.fitFull()
 	var effects []study.Effect
 	for k := range s.grid {
 		if !s.grid[k].Free {
@@ -96,7 +122,7 @@ func (s *Sampler) judge(p grid.Point, k int) study.Judgement {
 		}
 		step := s.grid.Step(p, k, v)
 		if o.Failed {
-			failing = failing || b.hazard.risk(step.To)-b.hazard.risk(p) > 0.7
+			failing = failing || b.hazard.risk(step.To)-b.hazard.risk(p) > likely
 			continue
 		}
 		runs++

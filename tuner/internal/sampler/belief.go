@@ -23,22 +23,24 @@ type belief struct {
 	outcomes []Outcome
 	samples  int
 	hazard   hazard
+	// design serves all the proposals that are made from this fit.
+	design *design
 }
 
-// glance fits the model for a proposal, with as many samples as keep that to a few hundredths of a second.
-func (s *Sampler) glance() *belief {
+// fitFast fits the model for a proposal, with as many samples as keep that to a few hundredths of a second.
+func (s *Sampler) fitFast() *belief {
 	const fewest, most, work = 6, 10, 60_000
-	return s.believe(min(max(work/(s.runs*s.runs), fewest), most))
+	return s.fit(min(max(work/(s.runs*s.runs), fewest), most))
 }
 
-// ponder fits the model for an answer.
-func (s *Sampler) ponder() *belief {
+// fitFull fits the model for an answer.
+func (s *Sampler) fitFull() *belief {
 	const samples = 48
-	return s.believe(samples)
+	return s.fit(samples)
 }
 
-// believe fits the model, unless that has been done with as many samples since the last run.
-func (s *Sampler) believe(samples int) *belief {
+// fit fits the model, unless that has been done with as many samples since the last run.
+func (s *Sampler) fit(samples int) *belief {
 	if s.belief != nil && s.belief.samples >= samples {
 		return s.belief
 	}
@@ -51,7 +53,7 @@ func (s *Sampler) believe(samples int) *belief {
 	}
 	b.Posterior, b.hazard = s.model.Fit(observed, samples), newHazard(s.grid, b.outcomes)
 	s.belief, s.noise = b, b.Noise()
-	s.leader = s.climb(s.start())
+	s.leader = s.localOptimum(s.start(s.leader, s.allowed), s.allowed)
 	return b
 }
 
@@ -60,29 +62,33 @@ func (s *Sampler) price(p grid.Point) float64 {
 	return changePrice*float64(len(s.grid.Changed(p))) + failurePrice*s.belief.hazard.risk(p)
 }
 
-// start returns the most promising of the last leader and the fastest runs.
-func (s *Sampler) start() grid.Point {
+// start returns the most promising of p and the fastest runs.
+func (s *Sampler) start(p grid.Point, allowed func(grid.Point) bool) grid.Point {
 	const fastest = 8
-	done := slices.DeleteFunc(slices.Clone(s.belief.outcomes), func(o Outcome) bool { return o.Failed })
+	done := slices.DeleteFunc(slices.Clone(s.belief.outcomes), func(o Outcome) bool { return o.Failed || !allowed(o.Point) })
 	slices.SortStableFunc(done, func(a, b Outcome) int { return cmp.Compare(a.LogCost, b.LogCost) })
 	var jumps []grid.Move
 	for _, o := range done[:min(fastest, len(done))] {
-		jumps = append(jumps, grid.Between(s.leader, o.Point, 0))
+		jumps = append(jumps, grid.Between(p, o.Point, 0))
 	}
-	p, _ := s.descend(s.leader, jumps)
+	p, _ = s.bestMove(p, jumps)
 	return p
 }
 
-// climb follows the posterior mean to a point that no move improves.
-func (s *Sampler) climb(p grid.Point) grid.Point {
+// localOptimum follows the posterior mean to a point that no move improves.
+func (s *Sampler) localOptimum(p grid.Point, allowed func(grid.Point) bool) grid.Point {
 	for moved := true; moved; {
-		p, moved = s.descend(p, s.grid.Moves(p, 2*mostMoves, s.rng))
+		p, moved = s.bestMove(p, within(s.grid.Moves(p, 2*mostMoves, s.rng), allowed))
 	}
 	return p
 }
 
-// descend takes the best of the moves, if any is better than staying.
-func (s *Sampler) descend(p grid.Point, moves []grid.Move) (best grid.Point, moved bool) {
+func within(moves []grid.Move, allowed func(grid.Point) bool) []grid.Move {
+	return slices.DeleteFunc(moves, func(m grid.Move) bool { return !allowed(m.To) })
+}
+
+// bestMove takes the best of the moves, if any is better than staying.
+func (s *Sampler) bestMove(p grid.Point, moves []grid.Move) (best grid.Point, moved bool) {
 	best, least := p, s.price(p)-1e-9
 	for i, change := range s.belief.Means(p, moves)[1:] {
 		if change >= least {

@@ -36,6 +36,9 @@ type design struct {
 	noise      float64
 	// stake is, for each entry, what a unit less of its variance is worth.
 	stake []float64
+	// trimming says that the moves only take changes back, and expected counts the pending runs that were allowed for.
+	trimming bool
+	expected int
 }
 
 // blend is a set of moves taken together.
@@ -49,22 +52,30 @@ type blend struct {
 
 // propose proposes the run that would teach the most.
 func (s *Sampler) propose() grid.Point {
-	b := s.glance()
+	b := s.fitFast()
+	if b.design == nil || b.design.trimming != s.trimming {
+		b.design = s.newDesign()
+	}
+	d := b.design
+	for ; d.expected < len(s.pending); d.expected++ {
+		d.expect(s.leader, s.pending[d.expected].point)
+	}
+	return d.best(s)
+}
+
+func (s *Sampler) newDesign() *design {
 	moves := s.reverts(s.leader)
 	if !s.trimming {
 		moves = s.grid.Moves(s.leader, mostMoves, s.rng)
 	}
-	if len(moves) > 2*mostMoves {
+	if moves = within(moves, s.allowed); len(moves) > 2*mostMoves {
 		s.rng.Shuffle(len(moves), func(i, j int) { moves[i], moves[j] = moves[j], moves[i] })
 		moves = moves[:2*mostMoves]
 	}
-	d := design{Local: b.Around(s.leader, moves), moves: moves, noise: max(noiseScale*s.noise, noiseFloor)}
+	d := &design{Local: s.belief.Around(s.leader, moves), moves: moves, noise: max(noiseScale*s.noise, noiseFloor), trimming: s.trimming}
 	d.covariance = d.Covariances()
 	s.remaining = d.weigh(s)
-	for _, t := range s.pending {
-		d.expect(s.leader, t.point)
-	}
-	return d.best(s)
+	return d
 }
 
 // weigh sets the stakes, and returns the gain in log cost to expect from knowing every move's worth.
@@ -134,7 +145,7 @@ func (d *design) expect(leader, running grid.Point) {
 // best adds moves to the leader, one at a time, for as long as that makes the run worth more.
 func (d *design) best(s *Sampler) grid.Point {
 	safety := func(p grid.Point) float64 {
-		const repeated = 0.5 // what a run is worth beside its twin on another group
+		const repeated = 0.5 // what a run is worth beside the same one on another group
 		weight := math.Pow(max(0, 1-s.belief.hazard.risk(p)), caution)
 		if slices.ContainsFunc(s.pending, func(t pendingTrial) bool { return slices.Equal(t.point, p) }) {
 			weight *= repeated
@@ -155,7 +166,7 @@ func (d *design) best(s *Sampler) grid.Point {
 			if worths[i] <= most {
 				break
 			}
-			if p, ok := s.grid.Combine(s.leader, b.point, d.moves[i]); ok {
+			if p, ok := s.grid.Combine(s.leader, b.point, d.moves[i]); ok && s.allowed(p) {
 				if worth := worths[i] * safety(p); worth > most {
 					chosen, point, most = i, p, worth
 				}

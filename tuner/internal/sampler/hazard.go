@@ -9,10 +9,12 @@ import (
 const (
 	// pairPrior is the prior of a cause that takes two settings, against one that takes one.
 	pairPrior = 0.15
-	// venture is the risk of going a whole range beyond the values of a knob that have worked.
-	venture = 0.25
+	// extrapolationRisk is the risk of going a whole range beyond the values of a knob that have worked.
+	extrapolationRisk = 0.25
 	// flukePrior is that of a failure that no setting caused.
 	flukePrior = 0.02
+	// likely is the risk above which a configuration is taken to fail.
+	likely = 0.7
 )
 
 // hazard predicts failures. A run mostly fails for a reason, which is one setting or two
@@ -143,9 +145,32 @@ func novelty(g grid.Grid, worked []grid.Point) [][]float64 {
 		for v := range risks[k] {
 			if knob.Ranked(v) && low <= high {
 				beyond := float64(max(0, low-v, v-high)) / float64(len(knob.Values))
-				risks[k][v] = venture * beyond * beyond
+				risks[k][v] = extrapolationRisk * beyond * beyond
 			}
 		}
 	}
 	return risks
+}
+
+// SecondChance returns the leader with a value that the search avoids for a single failure, and that could
+// otherwise be a gain. It returns nil if there is none.
+func (s *Sampler) SecondChance() grid.Point {
+	b := s.fitFast()
+	for _, o := range b.outcomes {
+		if !o.Failed || o.Void {
+			continue
+		}
+		for _, k := range s.grid.Changed(o.Point) {
+			step := s.grid.Step(s.leader, k, o.Point[k])
+			sameValue := func(other Outcome) bool { return other.Point[k] == o.Point[k] }
+			runs := slices.DeleteFunc(slices.Clone(b.outcomes), func(other Outcome) bool { return !sameValue(other) })
+			if len(runs) > 1 || step.To[k] != o.Point[k] || !s.allowed(step.To) || b.hazard.risk(step.To) < likely/2 {
+				continue
+			}
+			if l := b.Around(s.leader, []grid.Move{step}); l.Mean[1] < l.Spread(1) {
+				return step.To
+			}
+		}
+	}
+	return nil
 }

@@ -1,11 +1,13 @@
 package sampler
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
+	"autotune/internal/stats"
 	"autotune/internal/study"
 	"autotune/tuner/internal/grid"
 )
@@ -30,16 +32,15 @@ type entrant struct {
 	costs []float64
 	// runs includes the failed ones.
 	runs int
+	void bool
 }
 
 // cost is the median, since a slow run is mostly another program's doing.
 func (e entrant) cost() float64 {
-	n := len(e.costs)
-	if n == 0 {
+	if len(e.costs) == 0 {
 		return math.Inf(1)
 	}
-	sorted := slices.Sorted(slices.Values(e.costs))
-	return (sorted[n/2] + sorted[(n-1)/2]) / 2
+	return stats.Median(e.costs)
 }
 
 // doubt is the standard deviation of the difference between two entrants' costs.
@@ -58,12 +59,15 @@ func (r *Race) standings() (all []entrant, first entrant) {
 		}
 	}
 	for i, p := range r.field {
+		if !r.sampler.allowed(p) {
+			continue
+		}
 		e := entrant{point: p}
 		for _, o := range outcomes {
 			if !slices.Equal(o.Point, p) {
 				continue
 			}
-			e.runs++
+			e.runs, e.void = e.runs+1, e.void || o.Void
 			if !o.Failed {
 				e.costs = append(e.costs, o.LogCost-offsets[o.Block])
 			}
@@ -90,7 +94,10 @@ func (r *Race) Next(n int) []grid.Point {
 		if e.runs < fewestRuns {
 			doubt += math.Log(2) // one run may have strayed
 		}
-		out := e.runs > 0 && (len(e.costs) == 0 || behind+tie > doubt)
+		out := behind+tie > doubt
+		if len(e.costs) == 0 { // one failure may be chance
+			out = e.void || e.runs >= fewestRuns
+		}
 		if !out {
 			rivals++
 		}
@@ -124,10 +131,16 @@ func (r *Race) noise(all []entrant) (noise, freedom float64) {
 }
 
 // Finalist returns, of the configurations that tie with the fastest, the one with the fewest changes.
-func (r *Race) Finalist() Forecast {
-	all, first := r.standings()
-	noise, freedom := r.noise(all)
-	g, baseline, chosen := r.sampler.grid, all[0], first
+func (r *Race) Finalist() Forecast { return r.FinalistAmong(nil, Any) }
+
+// FinalistAmong is Finalist, among the baseline and the configurations that also admits.
+func (r *Race) FinalistAmong(_ grid.Point, also func(grid.Point) bool) Forecast {
+	all, _ := r.standings()
+	noise, _ := r.noise(all)
+	g, baseline := r.sampler.grid, all[0]
+	all = slices.DeleteFunc(all, func(e entrant) bool { return !also(e.point) && len(g.Changed(e.point)) > 0 })
+	first := slices.MinFunc(all, func(a, b entrant) int { return cmp.Compare(a.cost(), b.cost()) })
+	chosen := first
 	for _, e := range all {
 		tolerance := max(leastWorth, min(tieScore*e.doubt(first, noise), (baseline.cost()-first.cost())/4))
 		if len(e.costs) == 0 || e.cost()-first.cost() > tolerance {
@@ -137,26 +150,54 @@ func (r *Race) Finalist() Forecast {
 			chosen = e
 		}
 	}
-	f := r.sampler.Forecast(chosen.point)
-	if f.Noise, f.Freedom = noise, freedom; len(baseline.costs) > 0 && len(g.Changed(chosen.point)) > 0 {
-		f.Gain, f.Spread = baseline.cost()-chosen.cost(), baseline.doubt(chosen, noise)
+	return r.Forecast(chosen.point)
+}
+
+// Forecast is the sampler's, but from the runs themselves where there are any.
+func (r *Race) Forecast(p grid.Point) Forecast {
+	all, _ := r.standings()
+	f := r.sampler.Forecast(p)
+	if f.Noise, f.Freedom = r.noise(all); len(r.sampler.grid.Changed(p)) > 0 {
+		f.Gain, f.Spread = r.Loss(p, r.field[0])
 	}
 	return f
 }
 
-// Effects is the sampler's, but with the worth of each change taken from the runs themselves where there are any.
-func (r *Race) Effects(p grid.Point) []study.Effect {
+// Loss is the sampler's, but from the runs themselves where there are any.
+func (r *Race) Loss(p, q grid.Point) (loss, spread float64) {
+	all, _ := r.standings()
+	find := func(p grid.Point) int {
+		return slices.IndexFunc(all, func(e entrant) bool { return len(e.costs) > 0 && slices.Equal(e.point, p) })
+	}
+	i, j := find(p), find(q)
+	if i < 0 || j < 0 {
+		return r.sampler.Loss(p, q)
+	}
+	noise, _ := r.noise(all)
+	return all[j].cost() - all[i].cost(), all[j].doubt(all[i], noise)
+}
+
+// MostGain returns the largest gain over the baseline that the runs leave room for.
+func (r *Race) MostGain() float64 {
 	all, _ := r.standings()
 	noise, _ := r.noise(all)
-	find := func(p grid.Point) entrant {
-		return all[slices.IndexFunc(all, func(e entrant) bool { return slices.Equal(e.point, p) })]
+	most := 0.0
+	for _, e := range all[1:] {
+		if e.runs == 0 {
+			return math.Inf(1)
+		} else if len(e.costs) > 0 && len(all[0].costs) > 0 {
+			most = max(most, all[0].cost()-e.cost()+tieScore*e.doubt(all[0], noise))
+		}
 	}
+	return most
+}
+
+// Effects is the sampler's, but with the worth of each change taken from the runs themselves where there are any.
+func (r *Race) Effects(p grid.Point) []study.Effect {
 	effects := r.sampler.Effects(p)
 	for _, m := range r.sampler.reverts(p) {
-		if with, without := find(p), find(m.To); len(with.costs) > 0 && len(without.costs) > 0 {
-			i := slices.IndexFunc(effects, func(e study.Effect) bool { return e.Knob == r.sampler.grid[m.Knob].Name })
-			effects[i].Worth = ratio(without.cost()-with.cost(), without.doubt(with, noise))
-		}
+		i := slices.IndexFunc(effects, func(e study.Effect) bool { return e.Knob == r.sampler.grid[m.Knob].Name })
+		effects[i].Worth = ratio(r.Loss(p, m.To))
 	}
 	return effects
 }

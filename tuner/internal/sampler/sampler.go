@@ -21,6 +21,8 @@ type Outcome struct {
 	// LogCost means nothing if the run failed, and is a lower bound if it was cut.
 	LogCost     float64
 	Failed, Cut bool
+	// Void marks a failure that would surely repeat.
+	Void bool
 	// Block numbers the nodes and sitting of the run.
 	Block int
 }
@@ -40,6 +42,9 @@ type Sampler struct {
 	// noise and leader carry over from the last fit.
 	noise  float64
 	leader grid.Point
+	// The search keeps to the configurations that allowed admits, of which home is one.
+	home    grid.Point
+	allowed func(grid.Point) bool
 	// remaining is the gain in log cost that the last proposal still saw on offer.
 	remaining float64
 }
@@ -49,11 +54,12 @@ type pendingTrial struct {
 	point grid.Point
 }
 
-const blockAttribute = "block"
+const blockAttribute, voidAttribute = "block", "void"
 
 // New starts a search. The same seed and the same outcomes give the same proposals.
 func New(g grid.Grid, seed uint64) (*Sampler, error) {
-	s := &Sampler{grid: g, rng: rand.New(rand.NewPCG(seed, 1)), leader: g.Baseline(), remaining: math.Inf(1)}
+	s := &Sampler{grid: g, rng: rand.New(rand.NewPCG(seed, 1)), remaining: math.Inf(1)}
+	s.Restrict(g.Baseline(), Any)
 	s.model = gp.New(g, s.rng)
 	distributions := map[string]any{}
 	for k := range g {
@@ -63,6 +69,17 @@ func New(g grid.Grid, seed uint64) (*Sampler, error) {
 	s.study, err = goptuna.CreateStudy("autotune", goptuna.StudyOptionLogger(nil),
 		goptuna.StudyOptionRelativeSampler(s), goptuna.StudyOptionDefineSearchSpace(distributions))
 	return s, err
+}
+
+// Any admits every configuration.
+func Any(grid.Point) bool { return true }
+
+// Restrict keeps the proposals and the answers to the configurations that allowed admits. It must admit home.
+func (s *Sampler) Restrict(home grid.Point, allowed func(grid.Point) bool) {
+	s.home, s.allowed, s.belief = home, allowed, nil
+	if s.leader == nil || !allowed(s.leader) {
+		s.leader = home
+	}
 }
 
 // distribution is over the indices of a knob's values. The model knows which of them are ordered.
@@ -116,7 +133,7 @@ func (s *Sampler) Tell(o Outcome) error {
 		state = goptuna.TrialStatePruned
 	}
 	storage := s.study.Storage
-	return errors.Join(storage.SetTrialValue(id, o.LogCost),
+	return errors.Join(storage.SetTrialValue(id, o.LogCost), storage.SetTrialUserAttr(id, voidAttribute, strconv.FormatBool(o.Void)),
 		storage.SetTrialUserAttr(id, blockAttribute, strconv.Itoa(o.Block)), storage.SetTrialState(id, state))
 }
 
@@ -143,6 +160,7 @@ func (s *Sampler) outcomes() []Outcome {
 		}
 		o := Outcome{Point: make(grid.Point, len(s.grid)), LogCost: t.Value,
 			Failed: t.State == goptuna.TrialStateFail, Cut: t.State == goptuna.TrialStatePruned}
+		o.Void, _ = strconv.ParseBool(t.UserAttrs[voidAttribute])
 		o.Block, _ = strconv.Atoi(t.UserAttrs[blockAttribute])
 		for k := range o.Point {
 			o.Point[k] = int(math.Round(t.InternalParams[string(s.grid[k].Name)]))

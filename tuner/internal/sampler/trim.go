@@ -20,11 +20,13 @@ const (
 )
 
 // Trimmed takes back, weakest first, the changes at p that have not shown their worth.
-func (s *Sampler) Trimmed(p grid.Point) Forecast {
-	b := s.ponder()
+func (s *Sampler) Trimmed(p grid.Point) Forecast { return s.trim(p, s.allowed) }
+
+func (s *Sampler) trim(p grid.Point, allowed func(grid.Point) bool) Forecast {
+	b := s.fitFull()
 	whole := s.Forecast(p).Gain
 	for {
-		moves := s.reverts(p)
+		moves := within(s.reverts(p), allowed)
 		l := b.Around(p, moves)
 		weakest, least := -1, 0.0
 		for i, m := range moves {
@@ -43,7 +45,7 @@ func (s *Sampler) Trimmed(p grid.Point) Forecast {
 
 // Harmless takes changes back from p, the most harmful first, until it is not measurably slower than the baseline.
 func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
-	b := s.ponder()
+	b := s.fitFull()
 	for {
 		if f := s.Forecast(p); -f.Gain < max(negligible, tieScore*f.Spread) {
 			return p
@@ -55,8 +57,8 @@ func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
 
 // Doubts counts the leader's changes that may be worth nothing.
 func (s *Sampler) Doubts() (doubts int) {
-	b := s.glance()
-	moves := s.reverts(s.leader)
+	b := s.fitFast()
+	moves := within(s.reverts(s.leader), s.allowed)
 	l := b.Around(s.leader, moves)
 	for i := range moves {
 		if l.Mean[1+i] < sureScore*l.Spread(1+i) {
