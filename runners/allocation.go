@@ -22,6 +22,8 @@ type Alloc struct {
 	CPUs int
 	// Deadline is when the job will be ended, or zero if that is not known.
 	Deadline time.Time
+	// Notes tell the user of nodes that are left out, and of uneven slots.
+	Notes []string
 }
 
 // Allocation reads the allocation from the environment.

@@ -102,3 +102,52 @@ func TestSkipUnreachable(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestADroppedLoginIsTriedAgain(t *testing.T) {
+	dir := t.TempDir()
+	dropsOnce := `! mkdir ` + dir + `/$1 2>/dev/null || { echo kex_exchange_identification: Connection closed by remote host >&2; exit 255; }`
+	if c := open(t, runners.Options{Runner: "ssh", Hosts: []string{"n1", "n2"}, RSH: standIn(t, dropsOnce)}); len(c.Hosts()) != 2 {
+		t.Errorf("reached %v", c.Hosts())
+	}
+	refuses := `echo >>` + dir + `/tries; echo 'Permission denied (publickey)' >&2; exit 255`
+	_, err := runners.Open(t.Context(), runners.Options{Runner: "ssh", Hosts: []string{"n1"}, RSH: standIn(t, refuses)})
+	if tries, _ := os.ReadFile(dir + "/tries"); err == nil || len(tries) != 1 {
+		t.Errorf("a refused login was tried %d times: %v", len(tries), err)
+	}
+}
+
+// withTools returns a stand-in whose hosts have the given shell scripts first on their PATH.
+func withTools(t *testing.T, scripts map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, script := range scripts {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return standIn(t, "PATH="+dir+":$PATH")
+}
+
+func TestRootRunsALocalCopyOfABinaryOnNFS(t *testing.T) {
+	dir := t.TempDir()
+	rsh := withTools(t, map[string]string{"sudo": `shift 2; exec "$@"`, "stat": `[ "$1" != -f ] || exec echo nfs; PATH=${PATH#*:} exec stat "$@"`})
+	for sudo, copied := range map[bool]bool{false: false, true: true} {
+		c := open(t, runners.Options{Runner: "ssh", Hosts: []string{"n1"}, RSH: rsh, RemoteDir: dir, Sudo: sudo})
+		if got, err := shell.Call(t.Context(), c.Nodes()[0], "readlink /proc/$PPID/exe"); err != nil || strings.HasPrefix(got, dir) != copied {
+			t.Errorf("with sudo %t, the agent runs from %q, %v", sudo, got, err)
+		}
+	}
+}
+
+func TestTheAdviceFitsWhatSudoSaid(t *testing.T) {
+	for said, want := range map[string]string{
+		"sudo: a password is required":                              "NOPASSWD",
+		"sudo: unable to execute /home/autotune: Permission denied": "--remote-binary",
+	} {
+		rsh := withTools(t, map[string]string{"sudo": "echo " + said + " >&2; exit 1"})
+		_, err := runners.Open(t.Context(), runners.Options{Runner: "ssh", Hosts: []string{"n1"}, RSH: rsh, RemoteDir: t.TempDir(), Sudo: true})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", said, err)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,11 @@ import (
 )
 
 // loginsAtOnce bounds the logins in progress, to spare the directory service, slurmctld and this machine.
-const loginsAtOnce = 64
+// The later figures are for the logins that a jump host drops: by default, sshd is sure to take only 10 at a time.
+var loginsAtOnce = []int{64, 8, 4}
+
+// droppedLogin is how OpenSSH reports a connection that ended before the server had greeted it.
+var droppedLogin = regexp.MustCompile(`(kex|ssh)_exchange_identification|Connection (closed|reset) by \S+ port \d+`)
 
 const joinMethod Method[agent.Session, struct{}] = agent.MethodJoin
 
@@ -138,15 +143,19 @@ func (s *session) sshCommand() (func(host string) *exec.Cmd, error) {
 // connectAll returns the nodes that were reached, and why the others were not.
 func (s *session) connectAll(ctx context.Context, r route) ([]*Node, error) {
 	nodes, errs := make([]*Node, len(r.hosts)), make([]error, len(r.hosts))
-	var logins errgroup.Group
-	logins.SetLimit(loginsAtOnce)
-	for i, host := range r.hosts {
-		logins.Go(func() error {
-			nodes[i], errs[i] = s.connect(ctx, r, host)
-			return nil
-		})
+	for round, atOnce := range loginsAtOnce {
+		var logins errgroup.Group
+		logins.SetLimit(atOnce)
+		for i, host := range r.hosts {
+			if round == 0 || errs[i] != nil && droppedLogin.MatchString(errs[i].Error()) {
+				logins.Go(func() error {
+					nodes[i], errs[i] = s.connect(ctx, r, host)
+					return nil
+				})
+			}
+		}
+		_ = logins.Wait()
 	}
-	_ = logins.Wait()
 	return slices.DeleteFunc(nodes, func(n *Node) bool { return n == nil }), byHost(r.hosts, errs)
 }
 
@@ -174,10 +183,14 @@ func (s *session) connect(ctx context.Context, r route, host string) (*Node, err
 	return n, nil
 }
 
+var sudoRefusal = regexp.MustCompile(`sudo.*(password|terminal|tty)|not allowed to|not in the sudoers|may not run sudo`)
+
 // withRemedy adds what to do about a login that ssh or sudo has turned down.
 func (s *session) withRemedy(err error) error {
 	switch said := err.Error(); {
-	case s.options.Sudo && strings.Contains(said, "sudo"):
+	case s.options.Sudo && strings.Contains(said, "sudo: unable to execute"):
+		return fmt.Errorf("%w; root cannot run that file, so install autotune on a local disk and name it with --remote-binary, or name a local folder with --remote-dir", err)
+	case s.options.Sudo && sudoRefusal.MatchString(said):
 		return fmt.Errorf("%w; --sudo needs a NOPASSWD rule for the agent there, see docs/nodes.md", err)
 	case strings.Contains(said, "Permission denied (") || strings.Contains(said, "Host key verification failed"):
 		return fmt.Errorf("%w; `ssh -o BatchMode=yes HOST true` must work, or else run under salloc or with --submit", err)

@@ -1,7 +1,9 @@
 package hostlist
 
 import (
+	"cmp"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -42,27 +44,57 @@ func (t *Tally) Slots() int {
 	return slices.Min(t.slots)
 }
 
-// ReadFile reads a host file in the Open MPI style (n1 slots=4), the Hydra style (n1:4) or the plain one,
-// which names a host once for each slot. slots is as Tally.Slots gives it.
-func ReadFile(path string) (hosts []string, slots int, err error) {
+// Uneven is a note for the user if the hosts have different numbers of slots, and else empty.
+func (t *Tally) Uneven() string {
+	groups := GroupBy(t.Hosts, func(i int) string { return strconv.Itoa(t.slots[i]) })
+	if len(groups) < 2 {
+		return ""
+	}
+	most, other := groups[0], groups[len(groups)-1]
+	return fmt.Sprintf("The nodes have different numbers of slots: %s on %s, but %s on %s. Every node runs as many ranks as the smallest has room for, unless you give --ppn.",
+		most.Answer, Fold(most.Hosts), other.Answer, Fold(other.Hosts))
+}
+
+// DropLaunchNode removes and returns the first host if it has one slot, where two or more others all have several.
+func (t *Tally) DropLaunchNode() string {
+	if len(t.Hosts) < 3 || t.slots[0] != 1 || slices.Min(t.slots[1:]) == 1 {
+		return ""
+	}
+	whole := *t
+	*t = Tally{}
+	for i := 1; i < len(whole.Hosts); i++ {
+		t.Add(whole.Hosts[i], whole.slots[i])
+	}
+	return whole.Hosts[0]
+}
+
+// ReadFile reads a host file in the Open MPI style (n1 slots=4), the Hydra style (n1:4), the layout of /etc/hosts,
+// or the plain style, which names a host once for each slot.
+func ReadFile(path string) (*Tally, error) {
 	text, err := input.ReadText("host file", path)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	tally, err := parseFile(text)
 	if err != nil {
-		return nil, 0, fmt.Errorf("host file %s: %w", path, err)
+		return nil, fmt.Errorf("host file %s: %w", path, err)
 	}
-	return tally.Hosts, tally.Slots(), nil
+	return tally, nil
 }
 
 var (
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	spacedEquals = regexp.MustCompile(`\s*=\s*`)
 	onlyDigits   = regexp.MustCompile(`^[0-9]+$`)
+	// MVAPICH names an adapter after the slots, as in n1:4:mlx5_0. No IPv6 address has such letters.
+	withAdapter = regexp.MustCompile(`^[^:]+:[0-9]+:\w*[g-z_]\w*(:[0-9]+)?$`)
 
-	// What Open MPI and Hydra accept beside slots, and which says nothing of where ranks go.
-	otherKeys = []string{"max_slots", "max-slots", "slots_max", "slots-max", "ifhn", "binding", "user", "username", "port"}
+	// The keys with which Open MPI, Torque and PBS give a host's slots.
+	slotKeys = []string{"slots", "cpu", "count", "np", "ppn", "mpiprocs"}
+	// The keys for the most that a host can take, which stands for its slots where the line gives none.
+	limitKeys = []string{"max_slots", "slots_max", "max_cpu", "cpu_max", "max_count", "count_max", "ncpus"}
+	// What Open MPI and Hydra accept beside those, and which says nothing of how many ranks there are.
+	otherKeys = []string{"ifhn", "binding", "user", "username", "user_name", "port", "boards", "sockets", "sockets_per_board", "cores", "cores_per_socket"}
 )
 
 func parseFile(text string) (*Tally, error) {
@@ -71,10 +103,11 @@ func parseFile(text string) (*Tally, error) {
 	mentions := 0
 	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		line, _, _ = strings.Cut(line, "#")
-		if strings.TrimSpace(line) == "" {
+		words := oneName(strings.Fields(spacedEquals.ReplaceAllString(line, "=")))
+		if len(words) == 0 {
 			continue
 		}
-		hosts, slots, err := parseLine(line)
+		hosts, slots, err := parseLine(words)
 		for _, host := range hosts {
 			tally.Add(host, slots)
 		}
@@ -91,20 +124,46 @@ func parseFile(text string) (*Tally, error) {
 	return &tally, nil
 }
 
-func parseLine(line string) (hosts []string, slots int, err error) {
+// oneName reduces a line of /etc/hosts, an address with its names, to the first name. The lines for loopback
+// and multicast, which every such file has, name no node. Any other line is returned as it is.
+func oneName(words []string) []string {
+	notAName := func(word string) bool {
+		_, err := netip.ParseAddr(word)
+		return err == nil || onlyDigits.MatchString(word) || strings.ContainsAny(word, "=:,[")
+	}
+	if len(words) < 2 || slices.ContainsFunc(words[1:], notAName) {
+		return words
+	}
+	switch address, err := netip.ParseAddr(words[0]); {
+	case err != nil:
+		return words
+	case !address.IsGlobalUnicast() || strings.HasPrefix(words[1], "ip6-"):
+		return nil
+	}
+	return words[1:2]
+}
+
+func parseLine(words []string) (hosts []string, slots int, err error) {
 	var patterns []string
-	for _, word := range strings.Fields(spacedEquals.ReplaceAllString(line, "=")) {
+	var limit int
+	for _, word := range words {
 		key, value, isSetting := strings.Cut(strings.ToLower(word), "=")
+		key = strings.ReplaceAll(key, "-", "_")
 		switch {
-		case isSetting && (key == "slots" || key == "cpu" || key == "count"):
+		case isSetting && slices.Contains(slotKeys, key):
 			slots, err = parseSlots(value)
+		case isSetting && slices.Contains(limitKeys, key):
+			if value != "0" { // which means no limit
+				limit, err = parseSlots(value)
+			}
 		case isSetting && !slices.Contains(otherKeys, key):
 			err = usage.Errorf("unknown setting %.40q; write a line as HOST, HOST:4 or HOST slots=4", key)
 		case isSetting:
 		case onlyDigits.MatchString(word) && len(patterns) > 0 && !strings.HasSuffix(patterns[len(patterns)-1], ","):
 			err = usage.Errorf("%.40s could be a host or a number of slots; write HOST:%.40[1]s or HOST slots=%.40[1]s", word)
-		case strings.Count(word, ":") == 1:
+		case strings.Count(word, ":") == 1 || withAdapter.MatchString(word):
 			pattern, count, _ := strings.Cut(word, ":")
+			count, _, _ = strings.Cut(count, ":")
 			patterns = append(patterns, pattern)
 			slots, err = parseSlots(count)
 		default:
@@ -115,7 +174,7 @@ func parseLine(line string) (hosts []string, slots int, err error) {
 		}
 	}
 	hosts, err = expand(strings.Join(patterns, " "))
-	return hosts, slots, err
+	return hosts, cmp.Or(slots, limit), err
 }
 
 func parseSlots(text string) (int, error) {

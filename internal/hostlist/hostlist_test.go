@@ -96,18 +96,27 @@ func readText(t *testing.T, text string) ([]string, int, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return ReadFile(path)
+	tally, err := ReadFile(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	return tally.Hosts, tally.Slots(), nil
 }
 
 func TestReadFile(t *testing.T) {
 	for text, wantSlots := range map[string]int{
-		"n1\nn2":                               0,
-		"n[1-2]\n":                             0,
-		"n1, n2\n":                             0,
-		"n1\nn1\nn2\nN2\n":                     2,
-		"n1 slots=4 max_slots=8\nn2 slots=6\n": 4,
-		"n1:4 ifhn=n1-ib\nn2:4\n":              4,
-		"n1:2\rn2:4\rn1:2\r":                   4,
+		"n1\nn2":                            0,
+		"n[1-2]\n":                          0,
+		"n1 max-slots=4\nn2 cpu_max=4\n":    4,
+		"n1 max_slots=0\nn2 user-name=me\n": 0,
+		"n1 np=4\nn2 ncpus=8 mpiprocs=4\n":  4,
+		"n1:4:mlx5_0\nn2:4:mlx5_0:1\n":      4,
+		"127.0.0.1 localhost\nfe00::0 ip6-localnet\n10.0.0.1 n1 n1.site\nfd00::2 n2\n": 0,
+		"n1, n2\n":                                     0,
+		"n1\nn1\nn2\nN2\n":                             2,
+		"n1 slots=4 max_slots=8\nn2 slots=6\n":         4,
+		"n1:4 ifhn=n1-ib\nn2:4\n":                      4,
+		"n1:2\rn2:4\rn1:2\r":                           4,
 		"\ufeff# r1\r\n\r\n n1\tSlots = 3 # a\r\nn2:3": 3,
 		"\xff\xfen\x001\x00\r\x00\n\x00n\x002\x00":     0,
 	} {

@@ -22,6 +22,14 @@ trusted() {
 	[ -O "$1" ] || case $(stat -L -c %u -- "$1") in 0 | "$own_owner") ;; *) false ;; esac
 }
 
+# Root may be squashed on a network file system, and must not depend on a mount that its changes can stall.
+fit_for_root() {
+	[ -z "$sudo" ] || case $(stat -f -c %T -- "$1") in
+	ext* | xfs | btrfs | zfs | f2fs | tmpfs | ramfs | overlay* | squashfs) ;;
+	*) false ;;
+	esac
+}
+
 private() { [ -d "$1" ] && [ ! -L "$1" ] && [ -O "$1" ]; }
 
 # Calls a function with each folder that may hold a sent binary, until it succeeds.
@@ -47,7 +55,7 @@ start_installed() {
 
 look() {
 	[ -z "$remote_binary" ] || start_installed "$remote_binary"
-	[ -f "$own" ] && trusted "$own" && trusted "${own%/*}/" && is_our_build "$own" && start "$own"
+	[ -f "$own" ] && fit_for_root "$own" && trusted "$own" && trusted "${own%/*}/" && is_our_build "$own" && start "$own"
 	each_cache start_cached
 	say lacks "$(uname -sm)"
 }

@@ -22,6 +22,7 @@ type Allocation struct {
 	Hosts     []string
 	PPN, CPUs int
 	Deadline  time.Time
+	Notes     []string
 }
 
 // Current returns the allocation that the environment describes. Outside one, Scheduler is empty.
@@ -29,7 +30,7 @@ type Allocation struct {
 func Current() (Allocation, error) {
 	for _, source := range []struct {
 		scheduler, variable string
-		read                func(value string) (hosts []string, ppn int, err error)
+		read                func(value string) (*hostlist.Tally, error)
 	}{
 		{"slurm", "SLURM_JOB_NODELIST", slurmHosts},
 		{"pbs", "PBS_NODEFILE", hostlist.ReadFile},
@@ -42,11 +43,21 @@ func Current() (Allocation, error) {
 			continue
 		}
 		a := Allocation{Scheduler: source.scheduler}
-		var err error
-		if a.Hosts, a.PPN, err = source.read(value); err != nil {
+		tally, err := source.read(value)
+		if err != nil {
 			return a, fmt.Errorf("the allocation in $%s: %w", source.variable, err)
 		}
+		if a.Scheduler == "lsf" {
+			if host := tally.DropLaunchNode(); host != "" {
+				a.Notes = append(a.Notes, host+" is left out as the job's launch node, since it has only one slot. To include it, name the nodes with --hosts.")
+			}
+		}
+		if note := tally.Uneven(); note != "" {
+			a.Notes = append(a.Notes, note)
+		}
+		a.Hosts, a.PPN = tally.Hosts, tally.Slots()
 		if a.CPUs = a.PPN; a.Scheduler == "slurm" {
+			a.Notes = append(a.Notes, otherComponents()...)
 			a.askSlurm(context.Background())
 		}
 		return a, nil
@@ -55,12 +66,12 @@ func Current() (Allocation, error) {
 }
 
 // lsfHosts reads "n1 4 n2 4".
-func lsfHosts(value string) ([]string, int, error) { return tallyPairs(strings.Fields(value)) }
+func lsfHosts(value string) (*hostlist.Tally, error) { return tallyPairs(strings.Fields(value)) }
 
-func gridEngineHosts(path string) ([]string, int, error) {
+func gridEngineHosts(path string) (*hostlist.Tally, error) {
 	text, err := input.ReadText("host file", path)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	// Each line is: host, slots, queue, processors.
 	var words []string
@@ -71,23 +82,23 @@ func gridEngineHosts(path string) ([]string, int, error) {
 	return tallyPairs(words)
 }
 
-func tallyPairs(words []string) ([]string, int, error) {
+func tallyPairs(words []string) (*hostlist.Tally, error) {
 	malformed := usage.Errorf("it is not a list of hosts, each with its number of slots; name the hosts with --hosts")
 	if len(words) == 0 || len(words)%2 != 0 {
-		return nil, 0, malformed
+		return nil, malformed
 	}
 	var tally hostlist.Tally
 	for i := 0; i < len(words); i += 2 {
 		slots, err := strconv.ParseUint(words[i+1], 10, 16)
 		if err != nil || slots == 0 {
-			return nil, 0, malformed
+			return nil, malformed
 		}
 		if err := hostlist.Check(words[i]); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 		tally.Add(words[i], int(slots))
 	}
-	return tally.Hosts, tally.Slots(), nil
+	return &tally, nil
 }
 
 // Answers reports whether a scheduler's server replies. Installed commands alone do not count.

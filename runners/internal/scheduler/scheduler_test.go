@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -51,6 +53,23 @@ func TestCurrent(t *testing.T) {
 	within(t, nil)
 	if a, err := Current(); a.Scheduler != "" || err != nil {
 		t.Errorf("outside a job: %+v, %v", a, err)
+	}
+}
+
+func TestWhatIsLeftOutOfAnAllocationIsSaid(t *testing.T) {
+	for want, variables := range map[string]map[string]string{
+		"[n1 n2] 4 [n3 is left out as the job's launch node": {"LSB_MCPU_HOSTS": "n3 1 n1 4 n2 4"},
+		"[n1 n2 n3] 1 []": {"LSB_MCPU_HOSTS": "n1 1 n2 1 n3 1"},
+		"[n1 n2 n3] 1 [The nodes have different numbers of slots: 2 on n[2-3], but 1 on n1": {"PBS_NODEFILE": "n1\nn2\nn2\nn3\nn3\n"},
+		"[n1 n2 n3] 3 [The nodes have different numbers of slots: 4 on n[1-2], but 3 on n3": {"SLURM_JOB_NODELIST": "n[1-3]", "SLURM_TASKS_PER_NODE": "4(x2),3"},
+		"[n1] 0 [Component 1 of this heterogeneous job (g[1-2]) is left out":                {"SLURM_JOB_NODELIST": "n1", "SLURM_JOB_NODELIST_HET_GROUP_1": "g[1-2]"},
+	} {
+		t.Run(want[:10], func(t *testing.T) {
+			within(t, variables)
+			if a, err := Current(); err != nil || !strings.HasPrefix(fmt.Sprint(a.Hosts, a.PPN, a.Notes), want) {
+				t.Errorf("got %+v, %v; want %s", a, err, want)
+			}
+		})
 	}
 }
 
@@ -117,14 +136,14 @@ func FuzzSchedulerText(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		hosts, _, _ := lsfHosts(text)
-		for _, host := range hosts {
+		tally, _ := lsfHosts(text)
+		for _, host := range cmp.Or(tally, &hostlist.Tally{}).Hosts {
 			if err := hostlist.Check(host); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if cpus, _ := jobCPUs("n[1-3]", text); len(cpus) > 3 || fewestTasks(text) < 0 {
-			t.Fatalf("%v CPUs, %d tasks", cpus, fewestTasks(text))
+		if cpus, _ := jobCPUs("n[1-3]", text); len(cpus) > 3 || fewest(text) < 0 {
+			t.Fatalf("%v CPUs, %d tasks", cpus, fewest(text))
 		}
 		for _, node := range parseRecords(text) {
 			claim{parseJob(text), node, nil, reservedNodes([]record{node}, nil)}.sharing(node)

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -32,13 +33,32 @@ func slurmConfigured() bool {
 	})
 }
 
-func slurmHosts(list string) ([]string, int, error) {
+func slurmHosts(list string) (*hostlist.Tally, error) {
 	hosts, err := hostlist.Expand(list)
-	return hosts, fewestTasks(os.Getenv("SLURM_TASKS_PER_NODE")), err
+	if err != nil {
+		return nil, err
+	}
+	tasks, err := jobCPUs(list, os.Getenv("SLURM_TASKS_PER_NODE"))
+	var tally hostlist.Tally
+	for _, host := range hosts {
+		tally.Add(host, tasks[host])
+	}
+	return &tally, err
 }
 
-// fewestTasks reads "4(x2),3". It returns 0 if it cannot.
-func fewestTasks(text string) int {
+// otherComponents notes the parts of a heterogeneous job beyond the first, which srun reaches only when told to.
+func otherComponents() (notes []string) {
+	for i := 1; ; i++ {
+		list := os.Getenv(fmt.Sprint("SLURM_JOB_NODELIST_HET_GROUP_", i))
+		if list == "" {
+			return notes
+		}
+		notes = append(notes, fmt.Sprintf("Component %d of this heterogeneous job (%s) is left out. Give it a job of its own, or name the nodes with --hosts.", i, list))
+	}
+}
+
+// fewest reads "4(x2),3". It returns 0 if it cannot.
+func fewest(text string) int {
 	var counts []int
 	for word := range strings.SplitSeq(text, ",") {
 		number, _, _ := strings.Cut(word, "(")
@@ -51,7 +71,7 @@ func fewestTasks(text string) int {
 // askSlurm adds what the environment does not say. SLURM_JOB_END_TIME is missing before Slurm 23.02,
 // and stale once the limit is changed.
 func (a *Allocation) askSlurm(ctx context.Context) {
-	a.CPUs, a.Deadline = fewestTasks(os.Getenv("SLURM_JOB_CPUS_PER_NODE")), epoch(os.Getenv("SLURM_JOB_END_TIME"))
+	a.CPUs, a.Deadline = fewest(os.Getenv("SLURM_JOB_CPUS_PER_NODE")), epoch(os.Getenv("SLURM_JOB_END_TIME"))
 	job, err := ownJob(ctx)
 	if err != nil || len(job.record) == 0 {
 		return

@@ -23,6 +23,16 @@ type Flags struct {
 	Hosts, Hostfile string
 	// Reach has all else. Its own Hosts stay empty.
 	Reach study.Nodes
+	// Note, if set, is told what the user should know of the host file or the allocation.
+	Note func(string)
+}
+
+func (f Flags) note(notes ...string) {
+	for _, note := range notes {
+		if f.Note != nil && note != "" {
+			f.Note(note)
+		}
+	}
 }
 
 // NameHosts reports whether --hosts or --hostfile was given.
@@ -43,12 +53,16 @@ func (f Flags) Nodes() (nodes study.Nodes, slots int, err error) {
 	case f.Hosts != "":
 		nodes.Hosts, err = hostlist.Expand(f.Hosts)
 	case f.Hostfile != "":
-		nodes.Hosts, slots, err = hostlist.ReadFile(f.Hostfile)
+		var file *hostlist.Tally
+		if file, err = hostlist.ReadFile(f.Hostfile); err == nil {
+			nodes.Hosts, slots = file.Hosts, file.Slots()
+			f.note(file.Uneven())
+		}
 	}
 	if err != nil || onThisMachine(nodes) {
 		return nodes, slots, err
 	}
-	return withAllocation(nodes, slots)
+	return f.withAllocation(nodes, slots)
 }
 
 func onThisMachine(nodes study.Nodes) bool { return nodes.Runner == "local" || nodes.Runner == "lab" }
@@ -56,13 +70,14 @@ func onThisMachine(nodes study.Nodes) bool { return nodes.Runner == "local" || n
 // Decided reports whether nodes leaves nothing for a study to say about where to go.
 func Decided(nodes study.Nodes) bool { return len(nodes.Hosts) > 0 || onThisMachine(nodes) }
 
-func withAllocation(nodes study.Nodes, slots int) (study.Nodes, int, error) {
+func (f Flags) withAllocation(nodes study.Nodes, slots int) (study.Nodes, int, error) {
 	allocation, allocated, err := runners.Allocation()
 	if err != nil {
 		return nodes, slots, err
 	}
 	if allocated && len(nodes.Hosts) == 0 {
 		nodes.Hosts = allocation.Hosts
+		f.note(allocation.Notes...)
 	}
 	inside := allocated && !slices.ContainsFunc(nodes.Hosts, func(host string) bool { return !slices.Contains(allocation.Hosts, host) })
 	if inside {
