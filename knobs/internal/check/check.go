@@ -14,8 +14,9 @@ import (
 func Run(inv *inventory.Inventory) []inventory.Finding {
 	r := &report{index: map[findingKey]int{}, findings: []inventory.Finding{}}
 	for _, rule := range []func(*report, *inventory.Inventory){
-		noCommonNetwork, portStates, slowPorts, pcie, errorCounters, gidIndexes, verbsDevices,
-		duplicateAddresses, partialNetworks, mismatches, memlock, governor, oddNodes,
+		noCommonNetwork, sameMachine, portStates, slowPorts, bonds, pcie, errorCounters, gidIndexes, verbsDevices,
+		duplicateAddresses, partialNetworks, sharedSubnets, mismatches, memlock, governor, oddNodes,
+		railsApart, leftOut, // last, since it names only what no other finding has
 	} {
 		rule(r, inv)
 	}

@@ -166,3 +166,27 @@ func TestAManagementCardWithRoCEDoesNotHideADeadFabric(t *testing.T) {
 		t.Errorf("INIT does not block: %+v", findings)
 	}
 }
+
+func TestPortsThatStayInsideANodeFormNoNetwork(t *testing.T) {
+	nodes := sample.Nodes(2, sample.Ethernet("eth0", 0), sample.InfiniBand("bridge", 1), sample.InfiniBand("mlx5_4", 1))
+	for i := range nodes {
+		port(&nodes[i]).LID, nodes[i].Adapters[1].Ports[0].LID = 1, 1+i // the real fabric's manager runs on n1
+	}
+	expect(t, nodes, "info port-left-out n[1-2] bridge:1", "inside the node")
+	if formed := networks.Form(nodes); len(formed) != 2 || formed[1].Name != "mlx5_4:1" {
+		t.Errorf("want eth0 and mlx5_4:1, got %+v", formed)
+	}
+}
+
+func TestTheFastestPortIsNotLeftOutInSilence(t *testing.T) {
+	nodes := sample.Nodes(2, sample.Ethernet("eth0", 0), sample.RoCE("mlx5_0", "ens1", 1))
+	for i := range nodes {
+		nodes[i].Interfaces[0].Limit, nodes[i].Interfaces[1].Addresses = sample.EDR/10, nil
+	}
+	expect(t, nodes, "warning port-left-out n[1-2] mlx5_0:1", "no IP address", "--devices")
+}
+
+func TestARailThatIsKeptApartIsNamed(t *testing.T) {
+	nodes := sample.Nodes(2, sample.Ethernet("eth0", 0), sample.InfiniBand("mlx5_0", 1), sample.InfiniBand("mlx5_1", 9), sample.InfiniBand("mlx5_2", 1))
+	expect(t, nodes, "info rail-apart n[1-2] mlx5_1:1", "subnet manager", "--devices")
+}

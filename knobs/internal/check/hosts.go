@@ -10,6 +10,22 @@ import (
 	"autotune/internal/inventory"
 )
 
+// sameMachine finds names that lead to one node. Beside other nodes, its loopback would be measured as a link.
+func sameMachine(r *report, inv *inventory.Inventory) {
+	for _, group := range hostlist.GroupBy(inv.Hosts(), func(i int) string { return inv.Nodes[i].Stack }) {
+		if len(group.Hosts) < 2 {
+			continue
+		}
+		finding := inventory.Finding{ID: "same-machine", Severity: inventory.Error, Blocks: true,
+			Message: hostlist.Fold(group.Hosts) + " are names of one machine, so no network lies between them",
+			Remedy:  "Name each node once."}
+		if inv.OneStack() {
+			finding.Severity, finding.Blocks = inventory.Warning, false
+		}
+		r.add(finding, group.Hosts...)
+	}
+}
+
 // memlock matters only where a program can register memory with an adapter.
 func memlock(r *report, inv *inventory.Inventory) {
 	// An MPI pins buffers as large as the job's messages, and cannot even start on the old default of 64 KiB.

@@ -76,6 +76,24 @@ func partialNetworks(r *report, inv *inventory.Inventory) {
 	}
 }
 
+// sharedSubnets is only information on IPoIB, since messages go by RDMA there.
+func sharedSubnets(r *report, inv *inventory.Inventory) {
+	for _, node := range inv.Nodes {
+		for _, nic := range node.Interfaces {
+			if nic.LeavesBy == "" {
+				continue
+			}
+			finding := inventory.Finding{ID: "shared-subnet", Severity: inventory.Warning, Device: nic.Name,
+				Message: fmt.Sprintf("it is in one subnet with %s, and the kernel sends its IP traffic through that", nic.LeavesBy),
+				Remedy:  "Give each port a subnet of its own. Or give each a routing table, chosen by source address, and set arp_ignore=1 and arp_announce=2."}
+			if nic.IPoIB {
+				finding.Severity = inventory.Info
+			}
+			r.add(finding, node.Host)
+		}
+	}
+}
+
 // mismatches compares the ends of each IP network.
 func mismatches(r *report, inv *inventory.Inventory) {
 	for _, network := range networks.OfKind(inv, inventory.Ethernet, inventory.IPoIB) {
@@ -93,7 +111,7 @@ func mismatches(r *report, inv *inventory.Inventory) {
 				Remedy: "Set one mode on every node. Mixed modes still pass traffic, but at the datagram MTU."})
 		for i, nic := range nics {
 			// A link with an RDMA port has had its turn in slowPorts.
-			if nic.Adapter == "" && nic.Limit > 0 && nic.Limit < fastest {
+			if (nic.Adapter == "" || nic.BondMode != "") && nic.Limit > 0 && nic.Limit < fastest {
 				r.add(inventory.Finding{ID: "slow-link", Severity: inventory.Error, Device: nic.Name,
 					Message: fmt.Sprintf("the link runs at %s, where its peers run at %s", inventory.Gigabits(nic.Limit), inventory.Gigabits(fastest)),
 					Remedy:  "Check the cable, and the speed that the switch port negotiated."}, inv.Nodes[i].Host)

@@ -23,12 +23,13 @@ type sitedPort struct {
 
 func (p sitedPort) name() string { return inventory.PortName(p.adapter.Name, p.Number) }
 
+// ports leaves out those that lead to no other node, whose state and rate follow rules of their own.
 func ports(nodes ...inventory.Node) iter.Seq[sitedPort] {
 	return func(yield func(sitedPort) bool) {
 		for _, node := range nodes {
 			for _, adapter := range node.Adapters {
 				for _, port := range adapter.Ports {
-					if !yield(sitedPort{port, adapter, node}) {
+					if !adapter.Internal && !yield(sitedPort{port, adapter, node}) {
 						return
 					}
 				}
@@ -62,6 +63,9 @@ func portStates(r *report, inv *inventory.Inventory) {
 			finding.Severity = inventory.Error
 			// A tuned Ethernet would be no answer to someone who has InfiniBand. --devices overrides this.
 			finding.Blocks = cutOff && !inv.ByHand && !inv.OneStack()
+		case len(inv.Nodes) == 1 && deadRail(p):
+			finding.Severity = inventory.Warning
+			finding.Message += ", although the node's other cards of this type have one"
 		default:
 			finding.Severity = inventory.Info
 			finding.Remedy = "Nothing, if the port is spare. " + finding.Remedy
@@ -72,6 +76,32 @@ func portStates(r *report, inv *inventory.Inventory) {
 		r.add(finding, p.node.Host)
 	}
 }
+
+// deadRail reports whether the port's card has fewer links than most of the node's cards of its type.
+// It stands in for a comparison with other nodes.
+func deadRail(p sitedPort) bool {
+	card := func(a inventory.Adapter) string { return cmp.Or(a.ImageGUID, a.Slot()) }
+	links := map[string]int{}
+	for other := range ports(p.node) {
+		if !sameType(other.adapter, p.adapter) {
+			continue
+		}
+		count := links[card(other.adapter)]
+		if other.Active() {
+			count++
+		}
+		links[card(other.adapter)] = count
+	}
+	better := 0
+	for _, count := range links {
+		if count > links[card(p.adapter)] {
+			better++
+		}
+	}
+	return better >= 2 && 2*better >= len(links)
+}
+
+func sameType(a, b inventory.Adapter) bool { return a.Model == b.Model && a.Board == b.Board }
 
 func stateFinding(p inventory.Port) inventory.Finding {
 	switch {
@@ -92,7 +122,8 @@ func stateFinding(p inventory.Port) inventory.Finding {
 	}
 }
 
-// slowPorts compares a port with its peers: the same model's ports on that network, or else in that node.
+// slowPorts compares a port with its peers: the same model's ports on that network,
+// or else that node's ports with the same type of card and subnet manager.
 func slowPorts(r *report, inv *inventory.Inventory) {
 	rail := map[[2]string]string{}
 	for _, network := range networks.OfKind(inv, inventory.RDMA) {
@@ -102,11 +133,12 @@ func slowPorts(r *report, inv *inventory.Inventory) {
 	}
 	type family struct {
 		within, model string
+		manager       int
 		transport     inventory.Transport
 	}
 	families := func(p sitedPort) (peers, siblings family) {
 		across := cmp.Or(rail[[2]string{p.node.Host, p.name()}], p.name())
-		return family{across, p.adapter.Model, p.Transport}, family{p.node.Host, p.adapter.Model, p.Transport}
+		return family{across, p.adapter.Model, 0, p.Transport}, family{p.node.Host, p.adapter.Model + " " + p.adapter.Board, p.ManagerLID, p.Transport}
 	}
 	fastest := map[family]sitedPort{}
 	for p := range ports(inv.Nodes...) {
@@ -132,7 +164,11 @@ func slowPorts(r *report, inv *inventory.Inventory) {
 			if len(inv.Nodes) > 1 {
 				finding.Severity = inventory.Warning
 			}
-		case p.Lanes == 1 && !p.Transport.OverEthernet():
+			// Ethernet ports of one type often serve several networks, so only the odd one out is suspect.
+			if p.Transport.OverEthernet() && !outnumbered(p) {
+				finding.Severity = inventory.Info
+			}
+		case p.Lanes == 1 && p.Transport.Managed():
 			finding.Severity = inventory.Warning
 			finding.Message += ", on one lane where InfiniBand cables have four"
 		default:
@@ -142,36 +178,19 @@ func slowPorts(r *report, inv *inventory.Inventory) {
 	}
 }
 
-func pcie(r *report, inv *inventory.Inventory) {
-	for _, node := range inv.Nodes {
-		for _, adapter := range node.Adapters {
-			var links float64
-			for _, port := range adapter.Ports {
-				links += port.Limit
-			}
-			ceiling := adapter.PCIe.Limit()
-			degraded, throttles := ceiling < adapter.MaxPCIe.Limit(), ceiling < links
-			if ceiling == 0 || !degraded && !throttles {
-				continue
-			}
-			finding := inventory.Finding{ID: "pcie-ceiling", Severity: inventory.Warning, Device: adapter.Name,
-				Message: fmt.Sprintf("PCIe runs at %s", adapter.PCIe),
-				Remedy:  "No knob will lift this: it is the most that the card's bus can carry."}
-			if degraded {
-				finding.ID = "pcie-degraded"
-				finding.Message += fmt.Sprintf(" although the card can do %s", adapter.MaxPCIe)
-				finding.Remedy = "No knob will lift this. Reseat the card or move it to a faster slot, and check the slot's settings in the firmware."
-			}
-			finding.Message += ", a ceiling of " + inventory.Gigabits(ceiling)
-			if throttles {
-				finding.Message += " under the " + inventory.Gigabits(links) + " of its links"
-			}
-			if degraded && throttles {
-				finding.Severity = inventory.Error
-			}
-			r.add(finding, node.Host)
+// outnumbered reports whether most of the node's linked ports of the same type are faster.
+func outnumbered(p sitedPort) bool {
+	lead := 0
+	for other := range ports(p.node) {
+		switch {
+		case other.Limit == 0 || other.Transport != p.Transport || !sameType(other.adapter, p.adapter):
+		case other.Limit > p.Limit:
+			lead++
+		default:
+			lead--
 		}
 	}
+	return lead > 0
 }
 
 // errorCounters leaves the counts to --json, so that nodes with the same trouble share a finding.

@@ -102,6 +102,13 @@ func parseDevices(words, hosts []string) ([][]string, error) {
 
 // findDevice takes an interface, an adapter or ADAPTER:PORT, and returns the address and the port that go with it.
 func findDevice(node inventory.Node, name string) (*place, *port, error) {
+	// The device that holds a borrowed address stands for the first interface that sends from it.
+	holder, _ := node.Interface(name)
+	if i := slices.IndexFunc(node.Interfaces, func(nic inventory.Interface) bool {
+		return len(nic.Borrowed) > 0 && (name == "lo" || holder.Driver == "dummy")
+	}); i >= 0 {
+		name = node.Interfaces[i].Name
+	}
 	nic, isInterface := node.Interface(name)
 	adapterName, number := nic.Adapter, nic.Port
 	if !isInterface {
@@ -127,6 +134,8 @@ func findDevice(node inventory.Node, name string) (*place, *port, error) {
 	var usable *port
 	if found := places(inventory.Node{Interfaces: []inventory.Interface{nic}}, nil); len(found) > 0 {
 		at = &found[0]
+	} else if nic.Up && len(nic.LinkLocal) > 0 {
+		at = &place{nic, nic.LinkLocal[0]}
 	}
 	if isPort && p.Active() && adapter.Verbs {
 		usable = &port{p, adapter}

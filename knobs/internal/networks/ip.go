@@ -44,7 +44,7 @@ func Duplicates(nodes []inventory.Node) map[netip.Addr][]Holder {
 		}
 		seen[node.Stack] = true
 		for _, nic := range node.Interfaces {
-			for _, prefix := range nic.Addresses {
+			for _, prefix := range slices.Concat(nic.Addresses, nic.Borrowed) {
 				holders[prefix.Addr()] = append(holders[prefix.Addr()], Holder{node.Host, nic})
 			}
 		}
@@ -63,10 +63,14 @@ type place struct {
 	prefix netip.Prefix
 }
 
+func (p place) borrowed() bool { return slices.Contains(p.nic.Borrowed, p.prefix) }
+
+func (p place) routes() bool { return p.nic.Gateway || p.borrowed() }
+
 func places(node inventory.Node, duplicates map[netip.Addr][]Holder) []place {
 	var v4, v6 []place
 	for _, nic := range node.Interfaces {
-		for _, prefix := range nic.Addresses {
+		for _, prefix := range slices.Concat(nic.Borrowed, nic.Addresses) {
 			switch {
 			case !nic.Up || nic.HostLocal || duplicates[prefix.Addr()] != nil:
 			case prefix.Addr().Is4():
@@ -83,10 +87,10 @@ func onLink(a, b place) bool {
 	return a.prefix.Contains(b.prefix.Addr()) && b.prefix.Contains(a.prefix.Addr()) && a.nic.IPoIB == b.nic.IPoIB
 }
 
-// routed finds networks with a subnet for each rack, or a /32 for each cloud node.
+// routed finds networks with a subnet for each rack, or for each port, or a /32 for each node.
 func routed(a, b place) bool {
 	alike := a.nic.Name == b.nic.Name || a.nic.HostName && b.nic.HostName
-	return onLink(a, b) || alike && a.nic.Gateway && b.nic.Gateway && a.prefix.Addr().Is4() && b.prefix.Addr().Is4()
+	return onLink(a, b) || alike && a.routes() && b.routes() && a.borrowed() == b.borrowed() && a.prefix.Addr().Is4() && b.prefix.Addr().Is4()
 }
 
 // ipNetworks gives each interface to one network at most, so that two ports in one subnet make two rails.
@@ -104,7 +108,7 @@ func ipNetworks(nodes []inventory.Node) []inventory.Network {
 				continue
 			}
 			for i := range free {
-				free[i] = slices.DeleteFunc(free[i], func(p place) bool { return p.nic.Name == chosen[i].nic.Name })
+				free[i] = slices.DeleteFunc(free[i], func(p place) bool { return p.nic.Name == chosen[i].nic.Name || p.prefix == chosen[i].prefix })
 			}
 			networks = append(networks, ipNetwork(nodes, chosen))
 		}
@@ -138,6 +142,7 @@ func ipNetwork(nodes []inventory.Node, chosen []place) inventory.Network {
 		if !network.Subnet.Contains(p.prefix.Addr()) {
 			network.Subnet = netip.Prefix{}
 		}
+		network.Unnumbered = network.Unnumbered || p.borrowed()
 		network.Limit, network.Members = min(network.Limit, p.nic.Limit), min(network.Members, p.nic.Members)
 		network.Ends = append(network.Ends, inventory.End{
 			Host: nodes[i].Host, Interface: p.nic.Name, Address: p.prefix.Addr(), Adapter: p.nic.Adapter, Port: p.nic.Port,

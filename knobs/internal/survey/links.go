@@ -35,7 +35,10 @@ func dump[T any](what string, list func() ([]T, error)) ([]T, error) {
 func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 	links, linksErr := Links()
 	addresses, addressesErr := dump("addresses", func() ([]netlink.Addr, error) { return netlink.AddrList(nil, netlink.FAMILY_ALL) })
-	routes, routesErr := dump("routes", func() ([]netlink.Route, error) { return netlink.RouteList(nil, netlink.FAMILY_V4) })
+	routes, routesErr := dump("routes", func() ([]netlink.Route, error) {
+		// Each rail often has a routing table of its own.
+		return netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	})
 	if err := errors.Join(linksErr, addressesErr, routesErr); err != nil {
 		return nil, err
 	}
@@ -50,6 +53,7 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 	}
 	defer unix.Close(socket)
 
+	lent := lentAddresses(links, addresses)
 	nics := []inventory.Interface{}
 	for _, link := range links {
 		attrs := link.Attrs()
@@ -58,13 +62,15 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 		}
 		nic := inventory.Interface{
 			Name:      attrs.Name,
-			Addresses: addressesOf(attrs.Index, addresses),
+			Addresses: addressesOf(attrs.Index, addresses, netip.Addr.IsGlobalUnicast),
+			LinkLocal: addressesOf(attrs.Index, addresses, linkLocalIPv4),
 			MTU:       attrs.MTU,
 			Up:        attrs.RawFlags&unix.IFF_LOWER_UP != 0, // operstate lags the carrier by up to a second
 			IPoIB:     attrs.EncapType == "infiniband",
-			Gateway:   slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.LinkIndex == attrs.Index && r.Gw != nil }),
+			Gateway:   slices.ContainsFunc(routes, func(r netlink.Route) bool { return throughRouter(r, attrs.Index) }),
 			HostLocal: hostLocal(link, links),
 		}
+		nic.Borrowed = borrowed(nic, attrs.Index, lent, routes)
 		if info, err := unix.IoctlGetEthtoolDrvinfo(socket, attrs.Name); err == nil {
 			nic.Driver = unix.ByteSliceToString(info.Driver[:])
 			if firmware := unix.ByteSliceToString(info.Fw_version[:]); firmware != "N/A" && link.Type() == "device" {
@@ -73,6 +79,8 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 		}
 		if master, ok := byIndex[attrs.MasterIndex]; ok && master.Type() == "bond" {
 			nic.Bond = master.Attrs().Name
+		} else if ok && master.Type() != "vrf" {
+			nic.Bridge = master.Attrs().Name
 		}
 		// A veth's "parent" is its peer, and one in another namespace has an index that means nothing here.
 		if parent, ok := byIndex[attrs.ParentIndex]; ok && parent != link && link.Type() != "veth" && attrs.NetNsID < 0 {
@@ -83,15 +91,18 @@ func interfaces(adapters []inventory.Adapter) ([]inventory.Interface, error) {
 		}
 		nics = append(nics, nic)
 	}
+	markDetours(nics)
 	return nics, nil
 }
 
-// addressesOf leaves out link-local addresses, which every interface has and which name no network.
-func addressesOf(index int, addresses []netlink.Addr) []netip.Prefix {
+// linkLocalIPv4 leaves out IPv6's link-local addresses, which every interface has.
+func linkLocalIPv4(address netip.Addr) bool { return address.Is4() && address.IsLinkLocalUnicast() }
+
+func addressesOf(index int, addresses []netlink.Addr, wanted func(netip.Addr) bool) []netip.Prefix {
 	prefixes := []netip.Prefix{}
 	for _, address := range addresses {
 		ip, _ := netip.AddrFromSlice(address.IP)
-		if bits, _ := address.Mask.Size(); address.LinkIndex == index && ip.Unmap().IsGlobalUnicast() {
+		if bits, _ := address.Mask.Size(); address.LinkIndex == index && wanted(ip.Unmap()) {
 			prefixes = append(prefixes, netip.PrefixFrom(ip.Unmap(), bits))
 		}
 	}
@@ -106,17 +117,4 @@ func hostLocal(link netlink.Link, links []netlink.Link) bool {
 		return member.Attrs().MasterIndex == link.Attrs().Index && member.Type() != "tuntap"
 	}
 	return containerBridge.MatchString(link.Attrs().Name) || link.Type() == "bridge" && !slices.ContainsFunc(links, leadsOut)
-}
-
-// interfaceTowards names the interface that packets to an address leave by, or "" if there is no route.
-func interfaceTowards(address netip.Addr) string {
-	routes, err := netlink.RouteGet(address.AsSlice())
-	if err != nil || len(routes) == 0 {
-		return ""
-	}
-	link, err := netlink.LinkByIndex(routes[0].LinkIndex)
-	if err != nil {
-		return ""
-	}
-	return link.Attrs().Name
 }
