@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -32,6 +31,11 @@ type ProfileOptions struct {
 	Notify func(string)
 }
 
+// Check finds the mistakes in the command and the file that show before anything runs.
+func (o ProfileOptions) Check() error {
+	return cmp.Or(CheckCommand(o.Request.Command), profile.CheckOutput(o.File))
+}
+
 // ProfileAnswer says whether the fabric or the code limits a program.
 type ProfileAnswer struct{ answer *profile.Answer }
 
@@ -41,58 +45,86 @@ func (a *ProfileAnswer) WriteText(w io.Writer) error { return a.answer.WriteText
 // MarshalJSON gives the keys of `autotune profile --json`.
 func (a *ProfileAnswer) MarshalJSON() ([]byte, error) { return json.Marshal(a.answer) }
 
-// Profile runs a command once, writes a workload that stands in for its MPI traffic, and measures that workload.
+// Profile runs a command once, writes its MPI traffic as a workload, and measures that workload.
 func Profile(ctx context.Context, o ProfileOptions) (*ProfileAnswer, error) {
-	if err := profile.CheckOutput(o.File); err != nil {
+	if err := o.Check(); err != nil {
 		return nil, err
 	}
-	argv := o.Request.Command.Argv
-	library, err := knobs.DetectMPI(ctx, knobs.MPIRequest{
-		Command: argv, Launcher: strings.Join(o.Request.Launchers, " "), Named: o.Request.Library, Compiler: o.Request.Compiler,
-	})
-	if errors.Is(err, knobs.ErrNoMPI) {
-		return nil, usage.Errorf("%w", err)
-	} else if err != nil {
-		return nil, err
-	}
-	o.Notify(fmt.Sprintf("Running the command once, with a profiling library built for %s.", library))
-	run, status, err := profile.Record(ctx, o.Cluster, library, runners.Job{Argv: argv, Stdin: o.Input, Stdout: o.Output, Stderr: o.Output})
-	if err != nil && status != 0 {
-		err = fmt.Errorf("the command ended with status %d, and %w", status, err)
-	}
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
-	}
-	standIn, err := run.StandIn(profile.NameFor(o.File))
+	result, err := recordCommand(ctx, o)
 	if err != nil {
 		return nil, err
 	}
-	if err := profile.Write(o.File, argv, run, standIn); err != nil {
+	p := result.Profile
+	recorded, err := result.Recording.Workload(profile.NameFor(o.File))
+	if err != nil {
+		return nil, err
+	}
+	if err := recorded.Write(o.File, o.Request.Command.Argv, p); err != nil {
 		return nil, err
 	}
 	o.Notify(fmt.Sprintf("Wrote %s.", o.File))
-	if status != 0 {
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the command ended with status %d; %s has the messages that it sent", status, o.File))
+	if result.Status != 0 {
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("the command ended with status %d; %s has the messages that it sent", result.Status, o.File))
 	}
 
 	o.Notify("Measuring what the same pattern reaches here.")
-	o.Request.Engine, o.Request.PPN = "mpi", run.PPN()
-	if launcher := library.Identity().Launcher; len(o.Request.Launchers) == 0 && launcher != nil {
-		o.Request.Launchers = []string{show.Command(launcher[0])}
+	o.Request.Engine, o.Request.PPN = "mpi", p.PPN
+	if len(o.Request.Launchers) == 0 && p.Library.Launcher != nil {
+		o.Request.Launchers = []string{show.Command(p.Library.Launcher...)}
 	}
-	answer := profile.NewAnswer(o.File, run, standIn)
-	if err := measureStandIn(ctx, o, run, standIn.Workload, answer); err != nil {
+	answer := profile.NewAnswer(o.File, p, recorded)
+	if err := replay(ctx, o, result, recorded.Workload, answer); err != nil {
 		answer.Notes = append(answer.Notes, fmt.Sprintf("The fabric could not be measured beside the program: %v", err))
 	}
 	return &ProfileAnswer{answer}, ctx.Err()
 }
 
-func measureStandIn(ctx context.Context, o ProfileOptions, run *profile.Run, workload Workload, answer *profile.Answer) error {
+// recordCommand returns a result that has a profile. A command that fails or is interrupted may still have made a whole MPI run.
+func recordCommand(ctx context.Context, o ProfileOptions) (result profile.Result, err error) {
+	job, err := CommandJob(o.Request.Command)
+	if err != nil {
+		return result, err
+	}
+	job.Stdin, job.Stdout, job.Stderr = o.Input, o.Output, o.Output
+	// The run shows the library. Where it is known beforehand, its launcher can also be told how to reach the nodes.
+	library, err := knobs.DetectMPI(ctx, knobs.MPIRequest{
+		Command: o.Request.Command.Argv, Launcher: strings.Join(o.Request.Launchers, " "), Named: o.Request.Library, Compiler: o.Request.Compiler,
+	})
+	if err == nil {
+		env, err := library.Environment(ctx, o.Cluster)
+		if err != nil {
+			return result, err
+		}
+		job.Env = append(job.Env, env...)
+	} else if len(o.Request.Launchers) > 0 || o.Request.Library != "" {
+		return result, err
+	}
+	recorder, err := profile.NewRecorder(ctx, o.Cluster)
+	if err != nil {
+		return result, err
+	}
+	o.Notify("Running the command once, with the profiling library.")
+	result, err = recorder.First(ctx, job, 0)
+	switch {
+	case result.Profile != nil:
+		return result, nil
+	case err != nil:
+		return result, err
+	case result.Status != 0:
+		return result, fmt.Errorf("the command ended with status %d, and %w", result.Status, result.Unprofiled)
+	case result.Unprofiled.Obstacle == study.NoLauncher:
+		return result, usage.Errorf("%w", result.Unprofiled)
+	}
+	return result, result.Unprofiled
+}
+
+func replay(ctx context.Context, o ProfileOptions, first profile.Result, workload Workload, answer *profile.Answer) error {
 	const runs = 3
-	cluster := o.Cluster.Of(run.Nodes()...)
-	if run.Nodes() == nil {
+	nodes := first.Recording.Nodes()
+	cluster := o.Cluster.Of(nodes...)
+	if nodes == nil {
 		var err error
-		if cluster, err = o.Connect(ctx, run.Hosts); err != nil {
+		if cluster, err = o.Connect(ctx, first.Profile.Hosts); err != nil {
 			return err
 		}
 		defer cluster.Close()
@@ -110,15 +142,15 @@ func measureStandIn(ctx context.Context, o ProfileOptions, run *profile.Run, wor
 
 	var times []float64
 	for range runs {
-		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), run.OwnSettings(), Sampling{Sustained: true})
+		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), first.Profile.Settings, Sampling{Sustained: true})
 		if err != nil {
 			return err
 		}
 		if m.Status != study.Done {
-			return fmt.Errorf("the stand-in's run was %s: %s", m.Status, m.Cause)
+			return fmt.Errorf("the recorded workload's run was %s: %s", m.Status, m.Cause)
 		}
 		times = append(times, m.Cost)
-		answer.AddStandIn(times, m.Proof)
+		answer.AddReplay(times, m)
 	}
 	curves, err := bench.Curves(ctx)
 	for _, curve := range curves {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"os"
-	"os/exec"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -22,21 +21,29 @@ func newProfileCommand(a *app) *cobra.Command {
 		Use:   "profile --output FILE -- COMMAND...",
 		Short: "Record an MPI program as a workload file, and tell whether the fabric or the code limits it",
 		Long: `Run an MPI program once, and write its messages and collectives as a workload file.
-A long job can then be tuned through a stand-in that takes under a second.
+A step of that recorded workload takes under a second.
 
-It also shows the share of time in MPI, the most that tuning could gain, and the program's
-rate beside what the same pattern reaches here. The program's own output goes to stderr.`,
+It also shows the time in each MPI call, the message sizes, who sends to whom, the most that
+tuning could gain, and the program's rate beside what the same pattern reaches here.
+The program's own output goes to stderr.`,
 		Example: "  autotune profile --hosts 'n[1-2]' --output app.yaml -- mpirun -H n1,n2 ./app",
 		RunE: func(command *cobra.Command, argv []string) error {
 			if options.File == "" || len(argv) == 0 || command.ArgsLenAtDash() > 0 {
 				return usage.Errorf("profile needs a file and a command: autotune profile --output app.yaml -- mpirun ... ./app")
 			}
-			if _, err := exec.LookPath(argv[0]); err != nil {
-				return usage.Errorf("cannot run the command: %w; load its module, or give its full path", err)
+			dir, err := os.Getwd()
+			if err != nil {
+				return err
 			}
-			options.Request.Command.Argv = argv
+			options.Request.Command.Argv, options.Request.Command.Dir = argv, dir
 			if launcher != "" {
 				options.Request.Launchers = []string{launcher}
+			}
+			if err := options.Check(); err != nil {
+				return err
+			}
+			if a.job.Asked() {
+				return a.submit(command.Context(), options.Request, false)
 			}
 			return a.profile(command.Context(), options)
 		},
@@ -44,8 +51,9 @@ rate beside what the same pattern reaches here. The program's own output goes to
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&options.File, "output", "", "the workload `FILE` to write")
-	flags.StringVar(&launcher, "mpirun", "", "the launcher `COMMAND` of the program's MPI (default: the one in the command)")
+	flags.StringVar(&launcher, "mpirun", "", "the launcher `COMMAND` of the program's MPI (default: the one that the command runs)")
 	addLibraryFlags(flags, &options.Request)
+	a.addSubmitFlags(command)
 	return command
 }
 

@@ -149,12 +149,12 @@ func TestText(t *testing.T) {
 	script := fmt.Sprintf("mpirun.openmpi -np 3 %[1]s gather; mpirun.openmpi -np 3 %[1]s late", program)
 	result := rig.Must(t, local(t, file, "sh", "-c", script))
 	for _, part := range []string{"3 ranks on", "in MPI", "waiting for slower ranks", "No fabric can gain more", "the same pattern alone",
-		"made 2 MPI runs", "on one node", "--workload '" + file + "'"} {
+		"ran 2 MPI programs", "MPI_Allreduce", "Message sizes", "Spread over the ranks", "on one node", "--workload '" + file + "'"} {
 		if !strings.Contains(result.Stdout, part) {
 			t.Errorf("missing %q: %s", part, result)
 		}
 	}
-	wantTraffic(t, file, map[string]float64{"allreduce 8": 40})
+	wantTraffic(t, file, map[string]float64{"allreduce 8": 40, "gather 40000": 40})
 }
 
 // The ranks share one remote node, since MPICH 4.0 sometimes hangs in MPI_Finalize across two.
@@ -202,8 +202,8 @@ func TestRefusals(t *testing.T) {
 		says   string
 	}{
 		{local(t, file), 2, "needs a file and a command"},
-		{local(t, file, "no-such-program"), 2, "cannot run the command"},
-		{local(t, file, "true"), 2, "no MPI library found"},
+		{local(t, file, "no-such-program"), 2, "cannot run"},
+		{local(t, file, "true"), 2, "started no MPI launcher"},
 		{local(t, mine, "mpirun.openmpi", "true"), 2, "is not an earlier profile"},
 		{local(t, filepath.Join(dir, "absent", "a.yaml"), "mpirun.openmpi", "true"), 2, "cannot write in"},
 		{local(t, file, "mpirun.openmpi", "-np", "1", "true"), 1, "no rank left a record"},

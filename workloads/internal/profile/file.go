@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"autotune/internal/show"
+	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/workloads/internal/stepfile"
 )
@@ -58,14 +58,21 @@ func NameFor(path string) string {
 	return "profile"
 }
 
-// Write writes the stand-in, below a comment that says what it was made from.
-func Write(path string, command []string, run *Run, s StandIn) error {
-	comment := fmt.Sprintf("%s\nCommand: %.1000s\nIt ran for %s, of which %s was communication and %s waiting for slower ranks.\nTune it with --ppn %d.\n%s",
-		firstLine, strings.Join(command, " "), show.Seconds(run.Elapsed.Seconds()), show.Seconds(run.Communication.Seconds()),
-		show.Seconds((run.InMPI - run.Communication).Seconds()), run.PPN(), strings.Join(run.Notes, "\n"))
-	var text bytes.Buffer
-	if err := stepfile.Write(&text, s.Workload, comment); err != nil {
+// Write writes the workload to a file.
+func (s Recorded) Write(path string, command []string, p *study.Profile) error {
+	text, err := s.text(command, p)
+	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, text.Bytes(), 0o644)
+	return renameio.WriteFile(path, []byte(text), 0o644)
+}
+
+// text puts the workload below a comment that says what it was made from.
+func (s Recorded) text(command []string, p *study.Profile) (string, error) {
+	comment := fmt.Sprintf("%s\nCommand: %.1000s\nIt ran for %s, of which %s was communication and %s waiting for slower ranks.\nTune it with --ppn %d.\n%s",
+		firstLine, strings.Join(command, " "), show.Seconds(p.Seconds), show.Seconds(p.Communication),
+		show.Seconds(p.InMPI-p.Communication), p.PPN, strings.Join(p.Notes, "\n"))
+	var text strings.Builder
+	err := stepfile.Write(&text, s.Workload, comment)
+	return text.String(), err
 }

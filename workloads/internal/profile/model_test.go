@@ -11,7 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"autotune/internal/study"
+	"autotune/runners"
 	"autotune/test/seeded"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/stepfile"
@@ -23,10 +23,20 @@ func messages(to, size, count int) flow {
 
 func ranksOf(nodes, ppn int, inMPI time.Duration, flows func(rank int) []flow) (records []record) {
 	for rank := range nodes * ppn {
-		records = append(records, record{Host: fmt.Sprint("n", rank/ppn), Rank: rank, Ranks: nodes * ppn,
-			Elapsed: 2 * inMPI, InMPI: inMPI, Epochs: []time.Duration{inMPI}, Flows: flows(rank)})
+		records = append(records, record{Host: fmt.Sprint("n", rank/ppn), start: start{Rank: rank, Ranks: nodes * ppn}, Totals: &totals{
+			Elapsed: 2 * inMPI, InMPI: inMPI, Epochs: &epochs{Syncs: 1, Times: []time.Duration{inMPI}}, Flows: flows(rank),
+		}})
 	}
 	return records
+}
+
+func recordingOf(t rapid.TB, records []record) *Recording {
+	t.Helper()
+	recording, unprofiled := newRecording(runners.Job{}, findings{Records: records}, programsOf(records))
+	if unprofiled != nil {
+		t.Fatal(unprofiled)
+	}
+	return recording
 }
 
 // A program that runs one of the workloads' own patterns must get that pattern back.
@@ -36,8 +46,8 @@ func TestPatternsAreRecognised(t *testing.T) {
 		size, count := rapid.IntRange(1, 1<<30).Draw(t, "size"), rapid.IntRange(1, 1e7).Draw(t, "count")
 		pattern := rapid.SampledFrom([]step.Pattern{step.PingPong, step.Exchange, step.Shift, step.Stream, step.Gather}).Draw(t, "pattern")
 		inMPI := time.Duration(rapid.Int64Range(1e3, 1e13).Draw(t, "time"))
-		run, err := longestRun(ranksOf(nodes, ppn, inMPI, func(rank int) []flow {
-			flows := []flow{messages(rank/ppn*ppn, 1<<20, 1000)} // stays on the node
+		run := recordingOf(t, ranksOf(nodes, ppn, inMPI, func(rank int) []flow {
+			var flows []flow
 			next, previous, even := (rank+ppn)%(nodes*ppn), (rank+(nodes-1)*ppn)%(nodes*ppn), rank/ppn%2 == 0
 			switch {
 			case pattern == step.Exchange:
@@ -58,10 +68,7 @@ func TestPatternsAreRecognised(t *testing.T) {
 			}
 			return flows
 		}))
-		if err != nil {
-			t.Fatal(err)
-		}
-		s, err := run.StandIn("w")
+		s, err := run.Workload("w")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,62 +86,28 @@ func TestPatternsAreRecognised(t *testing.T) {
 	})
 }
 
-func TestWaitingIsNotCommunication(t *testing.T) {
-	records := ranksOf(2, 1, 11*time.Second, func(rank int) []flow { return []flow{messages(1-rank, 8, 100)} })
-	records[0].Epochs = []time.Duration{time.Second, 10 * time.Second}
-	records[1].Epochs = []time.Duration{10 * time.Second, time.Second}
-	run, err := longestRun(records)
-	if err != nil {
-		t.Fatal(err)
-	}
-	a := NewAnswer("f", run, StandIn{Steps: 1})
-	if a.Communication != 2 || a.Waiting != 9 || a.MostSpeedup != 1.1 || a.Limit != byImbalance {
-		t.Errorf("%+v", a)
-	}
-}
-
-func TestLimit(t *testing.T) {
-	for want, c := range map[Limit]struct{ communication, standIn time.Duration }{
-		byComputing: {5, 1}, byUsage: {50, 10}, byFabric: {50, 45},
-	} {
-		a := NewAnswer("f", &Run{Hosts: []string{"n"}, Elapsed: 100, InMPI: c.communication, Communication: c.communication}, StandIn{Steps: 1})
-		if a.AddStandIn([]float64{c.standIn.Seconds()}, ""); a.Limit != want {
-			t.Errorf("got %s, want %s", a.Limit, want)
-		}
-	}
-}
-
-func TestHalfBandwidthSize(t *testing.T) {
-	// With a cost of a for each message and a rate of r, the size is a*r.
-	const perMessage, rate = 5e-6, 1e9
-	var curve study.Curve
-	for size := 8; size <= 2<<20; size *= 4 {
-		curve.Points = append(curve.Points, study.CurvePoint{Bytes: size, Bandwidth: float64(size) / (perMessage + float64(size)/rate)})
-	}
-	var a Answer
-	if a.AddCurve(curve); math.Abs(float64(a.Fabrics[0].HalfSize)/(perMessage*rate)-1) > 0.15 {
-		t.Errorf("%+v", a.Fabrics)
-	}
-}
-
 func FuzzRecords(f *testing.F) {
-	var seed [2][]byte
-	for i, r := range ranksOf(2, 1, time.Second, func(rank int) []flow { return []flow{messages(1-rank, 800, 100), messages(-1, 8, 5)} }) {
-		seed[i], _ = json.Marshal(r)
+	var seed [][]byte
+	for _, r := range ranksOf(2, 1, time.Second, func(rank int) []flow { return []flow{messages(1-rank, 800, 100), messages(-1, 8, 5)} }) {
+		ticks, _ := json.Marshal(r.start)
+		counted, _ := json.Marshal(r.Totals)
+		seed = append(seed, append(ticks, `{"counter":"end","elapsed":9}`...), counted)
 	}
-	f.Add(seed[0], seed[1])
-	f.Fuzz(func(t *testing.T, first, second []byte) {
-		a, errA := parseRecord(first)
-		b, errB := parseRecord(second)
-		if errA != nil || errB != nil {
+	f.Add(seed[0], seed[1], seed[2], seed[3])
+	f.Fuzz(func(t *testing.T, firstTicks, firstTotals, secondTicks, secondTotals []byte) {
+		a, okA := parseTicks(firstTicks)
+		b, okB := parseTicks(secondTicks)
+		if !okA || !okB {
 			return
 		}
-		run, err := longestRun([]record{a, b})
-		if err != nil {
+		a.Totals, b.Totals = parseTotals(firstTotals), parseTotals(secondTotals)
+		records := []record{a, b}
+		recording, unprofiled := newRecording(runners.Job{}, findings{Records: records}, programsOf(records))
+		if unprofiled != nil {
 			return
 		}
-		if s, err := run.StandIn("w"); err == nil && (s.Steps < 1 || len(s.Workload.Phases) == 0) {
-			t.Errorf("%+v", s)
+		if p := recording.profile(wholeMarks(recording.programs, time.Second), 1, 0); p.Ranks != 2 || p.Workload != nil && p.Steps < 1 {
+			t.Errorf("%+v", p)
 		}
 	})
 }

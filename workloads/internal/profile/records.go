@@ -1,42 +1,69 @@
-// Package profile records a program's MPI traffic through a preloaded library, and makes a workload that stands in for it.
 package profile
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
+	"autotune/internal/study"
 	"autotune/runners"
-	"autotune/workloads/internal/step"
 )
 
-// record is what the shim writes for one rank of one MPI run. See shim/tally.c.
+// record is what the shim leaves for one rank of one MPI program. See shim/files.c.
 type record struct {
-	Host  string `json:"host"`
-	Rank  int    `json:"rank"`
-	Ranks int    `json:"ranks"`
-	// Elapsed runs from the end of MPI_Init to the start of MPI_Finalize.
+	start
+	Host string `json:"host"`
+	// Age is how long ago the rank started, by its own node's clock.
+	Age time.Duration `json:"age"`
+	// Earlier counts this rank's earlier programs of the same size from the same launch.
+	Earlier int    `json:"earlier"`
+	Ticks   []tick `json:"ticks"`
+	// Totals is nil where they were not asked for, or not written.
+	Totals *totals `json:"totals"`
+
+	// began is when the rank started, from the start of the command.
+	began time.Duration
+	// node is the agent that handed the record over, if one did.
+	node *runners.Node
+}
+
+// start is written when MPI_Init returns.
+type start struct {
+	Rank int `json:"rank"`
+	// Ranks is 0 with a library that the shim does not know.
+	Ranks int `json:"ranks"`
+	// Started is in nanoseconds since 1970.
+	Started  int64  `json:"started"`
+	CPUs     int    `json:"cpus"`
+	NodeCPUs int    `json:"node_cpus"`
+	Program  string `json:"program"`
+	// Launch is the ID of a launch, if the launcher was recognised.
+	Launch string `json:"launch"`
+	// Library and Environment are rank 0's: what MPI_Get_library_version says, and the NAME=VALUE words that tune MPI.
+	Library     string   `json:"library"`
+	Environment []string `json:"environment"`
+}
+
+// finalized is the counter of a rank's last tick, whose count is the sum of the other two.
+const finalized study.Counter = "end"
+
+// tick says when a counter reached a count. Its times run from the end of MPI_Init.
+type tick struct {
+	Counter study.Counter `json:"counter"`
+	Count   int64         `json:"count"`
+	Elapsed time.Duration `json:"elapsed"`
+	InMPI   time.Duration `json:"in_mpi"`
+}
+
+// totals cover a whole program, or the part of it that the controller asked for.
+type totals struct {
 	Elapsed time.Duration `json:"elapsed"`
 	InMPI   time.Duration `json:"in_mpi"`
 	// Partial counts the collectives over only some ranks, and Unmodelled the calls that no pattern stands for.
-	Partial     float64      `json:"partial"`
-	Unmodelled  float64      `json:"unmodelled"`
-	Flows       []flow       `json:"flows"`
-	Collectives []collective `json:"collectives"`
-	// Environment has rank 0's NAME=VALUE words for the MPI libraries.
-	Environment []string `json:"environment,omitempty"`
-	// Epochs has the time in MPI between the collectives that hold all ranks. A node sends only the least of its ranks'.
-	Epochs []time.Duration `json:"epochs,omitempty"`
-	// Run counts this rank's earlier runs of the same size, for a command that starts several.
-	Run int `json:"run"`
-
-	// node is the agent that handed the record over, if one did.
-	node *runners.Node
+	Partial    float64 `json:"partial"`
+	Unmodelled float64 `json:"unmodelled"`
+	Flows      []flow  `json:"flows"`
+	Calls      []call  `json:"calls"`
+	// Epochs is set for one rank of a node, and has the least of all its ranks'.
+	Epochs *epochs `json:"epochs"`
 }
 
 // tally counts the operations whose size is above 2^(Bucket-1), and at most 2^Bucket.
@@ -56,119 +83,63 @@ type flow struct {
 	Alone float64 `json:"alone"`
 }
 
-type collective struct {
-	tally
-	Pattern step.Pattern `json:"pattern"`
+type call struct {
+	Name  string        `json:"name"`
+	Count float64       `json:"count"`
+	Time  time.Duration `json:"time"`
+	Sizes []tally       `json:"sizes"`
 }
 
-type runID struct{ ranks, run int }
-
-func (r record) runID() runID { return runID{r.Ranks, r.Run} }
-
-// ownRecords takes the shim's path.
-const ownRecords runners.Method[string, []record] = "profile.records"
-
-// Register lets an agent hand over the records of its node's ranks.
-func Register(agent *runners.Agent) {
-	ownRecords.Handle(agent, func(_ context.Context, shim string) ([]record, error) {
-		own, err := os.Hostname()
-		if err != nil {
-			return nil, err
-		}
-		return readRecords(shim, func(host string) bool { return host == own })
-	})
+// launch is what the shim leaves in a launcher. See shim/launcher.c.
+type launch struct {
+	ID          string   `json:"id"`
+	Path        string   `json:"path"`
+	Folder      string   `json:"folder"`
+	Words       []string `json:"words"`
+	SearchPath  string   `json:"PATH"`
+	LibraryPath string   `json:"LD_LIBRARY_PATH"`
 }
 
-// collect also reads this machine's folder, for ranks that ran here or on other hosts that share it.
-func collect(ctx context.Context, cluster *runners.Cluster, shim string) ([]record, error) {
-	byNode, err := ownRecords.Each(ctx, cluster, func(int) string { return shim })
-	if err != nil {
-		return nil, err
-	}
-	var records []record
-	reported := map[string]bool{}
-	for i, node := range cluster.Nodes() {
-		own := byNode[i]
-		if len(own) == 0 || reported[own[0].Host] {
-			continue
-		}
-		reported[own[0].Host] = true
-		for _, r := range own {
-			r.node = node
-			records = append(records, r)
-		}
-	}
-	rest, err := readRecords(shim, func(host string) bool { return !reported[host] })
-	return append(records, rest...), err
+// epochs are a rank's times in MPI between the collectives that hold all ranks.
+type epochs struct {
+	// Syncs is how many such collectives an epoch spans, which is a power of two. First is the number of Times[0].
+	Syncs int             `json:"syncs"`
+	First int             `json:"first"`
+	Times []time.Duration `json:"times"`
 }
 
-// readRecords reads the files SHIM@HOST@RANK-TIME.
-func readRecords(shim string, wanted func(host string) bool) ([]record, error) {
-	entries, err := os.ReadDir(filepath.Dir(shim))
-	if err != nil && !os.IsNotExist(err) {
-		return nil, err
-	}
-	var records []record
-	type slot struct {
-		host        string
-		rank, ranks int
-	}
-	runs, first := map[slot]int{}, map[runID]int{}
-	// Names sort by host, then rank, then time.
-	for _, entry := range entries {
-		parts := strings.Split(entry.Name(), "@")
-		if len(parts) != 3 || parts[0] != filepath.Base(shim) || !wanted(parts[1]) {
-			continue
-		}
-		text, err := os.ReadFile(filepath.Join(filepath.Dir(shim), entry.Name()))
-		if err != nil {
-			return nil, err
-		}
-		r, err := parseRecord(text)
-		if err != nil {
-			return nil, fmt.Errorf("the record %s is damaged: %w", entry.Name(), err)
-		}
-		at := slot{r.Host, r.Rank, r.Ranks}
-		r.Run = runs[at]
-		runs[at]++
-		if i, found := first[r.runID()]; found {
-			records[i].Epochs, r.Epochs = least(records[i].Epochs, r.Epochs), nil
-		} else {
-			first[r.runID()] = len(records)
-		}
-		records = append(records, r)
-	}
-	return records, nil
-}
-
-func parseRecord(text []byte) (r record, err error) {
-	if err := json.Unmarshal(text, &r); err != nil {
-		return r, err
-	}
-	if r.Rank < 0 || r.Rank >= r.Ranks || r.Elapsed <= 0 || len(r.Epochs) == 0 {
-		return r, fmt.Errorf("rank %d of %d ran for %v", r.Rank, r.Ranks, r.Elapsed)
-	}
-	return r, nil
-}
-
-// least keeps, for each epoch, the time of the rank that waited least. Epochs that do not line up become one.
-func least(a, b []time.Duration) []time.Duration {
-	switch {
-	case a == nil:
-		return slices.Clone(b)
-	case b == nil:
+// least keeps, for each epoch that both have, the time of the rank that waited least.
+func least(a, b *epochs) *epochs {
+	if a == nil {
+		return b
+	} else if b == nil {
 		return a
-	case len(a) != len(b):
-		return []time.Duration{min(total(a), total(b))}
 	}
-	for i := range a {
-		a[i] = min(a[i], b[i])
+	a, b = a.coarser(b.Syncs), b.coarser(a.Syncs)
+	both := &epochs{Syncs: a.Syncs, First: max(a.First, b.First)}
+	for n := both.First; n-a.First < len(a.Times) && n-b.First < len(b.Times); n++ {
+		both.Times = append(both.Times, min(a.Times[n-a.First], b.Times[n-b.First]))
 	}
-	return a
+	return both
 }
 
-func total(times []time.Duration) (sum time.Duration) {
-	for _, t := range times {
+func (e *epochs) coarser(syncs int) *epochs {
+	if syncs <= e.Syncs {
+		return e
+	}
+	factor := syncs / e.Syncs
+	merged := &epochs{Syncs: syncs, First: e.First / factor}
+	for i, t := range e.Times {
+		if i == 0 || (e.First+i)%factor == 0 {
+			merged.Times = append(merged.Times, 0)
+		}
+		merged.Times[len(merged.Times)-1] += t
+	}
+	return merged
+}
+
+func (e *epochs) total() (sum time.Duration) {
+	for _, t := range e.Times {
 		sum += t
 	}
 	return sum

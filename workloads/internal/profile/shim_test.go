@@ -1,7 +1,7 @@
 package profile
 
 import (
-	"errors"
+	"debug/elf"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,100 +9,89 @@ import (
 	"strings"
 	"testing"
 
-	"autotune/knobs"
+	"autotune/internal/study"
 	"autotune/test/rig"
-	"autotune/workloads/internal/step"
 )
 
 // Open MPI's Fortran bindings go round the C entry points and MPICH's through them. Either way a call counts once.
 func TestFortranBindings(t *testing.T) {
+	recorder := localRecorder(t)
 	for _, name := range []string{"openmpi", "mpich"} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			rig.Need(t, "gfortran", "mpirun."+name, "mpif90."+name)
-			shim := buildShim(t, name, t.TempDir())
-			for _, binding := range []string{"HEADER", "MODULE", "F08"} {
-				program := filepath.Join(t.TempDir(), "halo")
-				rig.Must(t, exec.Command("mpif90."+name, "-D"+binding, "-o", program, "testdata/halo.F90"))
-				for _, r := range recordPair(t, name, shim, program) {
-					want := fmt.Sprint([]flow{{tally: tally{12, 40, 160000}, To: 1 - r.Rank, Alone: 40}}, []collective{{tally{4, 40, 640}, step.Allreduce}})
-					if got := fmt.Sprint(r.Flows, r.Collectives); got != want || r.InMPI <= 0 || r.InMPI > r.Elapsed {
-						t.Errorf("%s: got %s in %v of %v, want %s", binding, got, r.InMPI, r.Elapsed, want)
-					}
+		rig.Need(t, "gfortran", "mpirun."+name)
+		for _, binding := range []string{"HEADER", "MODULE", "F08"} {
+			first := profiled(t, recorder, 0, "mpirun."+name, "-np", "2", compile(t, "mpif90."+name, "halo.F90", "-D"+binding))
+			for _, r := range first.Recording.main.records {
+				if got, want := fmt.Sprint(r.Totals.Flows), fmt.Sprint([]flow{{tally: tally{12, 40, 160000}, To: 1 - r.Rank, Alone: 40}}); got != want {
+					t.Errorf("%s %s: got %s, want %s", name, binding, got, want)
 				}
 			}
-		})
-	}
-}
-
-// The shim must bring no MPI into a launcher's ssh, and still find one that the program loads late, as Python does.
-func TestTheLibraryIsTheProgramsOwn(t *testing.T) {
-	for _, name := range []string{"openmpi", "mpich"} {
-		rig.Need(t, "cc", "mpirun."+name, "mpicc."+name)
-		dir := t.TempDir()
-		shim, module, loader := buildShim(t, name, dir), filepath.Join(dir, "module.so"), filepath.Join(dir, "loader")
-		if loaded := rig.Must(t, exec.Command("env", "LD_PRELOAD="+shim, "cat", "/proc/self/maps")).Stdout; strings.Contains(loaded, "libmpi") {
-			t.Errorf("cat has loaded %s:\n%s", name, loaded)
-		}
-		rig.Must(t, exec.Command("mpicc."+name, "-DMODULE", "-shared", "-fPIC", "-o", module, "testdata/late.c"))
-		rig.Must(t, exec.Command("cc", "-o", loader, "testdata/late.c", "-ldl"))
-		for _, r := range recordPair(t, name, shim, loader, module) {
-			if len(r.Collectives) != 1 || len(r.Flows) != 1 {
-				t.Errorf("%s: %+v", name, r)
+			p := first.Profile
+			if c := callOf(p, "MPI_Allreduce"); c.Count != 80 || c.Bytes != 80*16 || len(p.Calls) != 4 || p.Library.Name != name || p.InMPI <= 0 || p.InMPI > p.Seconds {
+				t.Errorf("%s %s: %+v", name, binding, p)
 			}
 		}
 	}
 }
 
-func buildShim(t *testing.T, name, dir string) (shim string) {
-	t.Helper()
-	library, err := knobs.DetectMPI(t.Context(), knobs.MPIRequest{Launcher: "mpirun." + name})
+// The shim must find an MPI library that the program loads late and privately, as Python does.
+func TestTheLibraryIsTheProgramsOwn(t *testing.T) {
+	recorder, loader := localRecorder(t), compile(t, "cc", "late.c", "-ldl")
+	for _, name := range []string{"openmpi", "mpich"} {
+		module := compile(t, "mpicc."+name, "late.c", "-DMODULE", "-shared", "-fPIC")
+		p := profiled(t, recorder, 0, "mpirun."+name, "-np", "2", loader, module).Profile
+		if callOf(p, "MPI_Barrier").Count != 2 || fmt.Sprint(p.Traffic.Bytes) != "[[0 4] [4 0]]" {
+			t.Errorf("%s: %+v", name, p)
+		}
+	}
+}
+
+// A preloaded library that asks for a version of libc which a container lacks ends every program in it.
+func TestTheShimNeedsNoLibrary(t *testing.T) {
+	file, err := elf.Open(localRecorder(t).shim)
 	if err != nil {
 		t.Fatal(err)
 	}
-	built, err := build(t.Context(), library)
-	shim = filepath.Join(dir, "shim.so")
-	if err = errors.Join(err, os.WriteFile(shim, built, 0o700)); err != nil {
-		t.Fatal(err)
+	defer file.Close()
+	if needed, err := file.ImportedLibraries(); err != nil || len(needed) > 0 || file.SectionByType(elf.SHT_GNU_VERNEED) != nil {
+		t.Errorf("it needs %v, or their versions: %v", needed, err)
 	}
-	return shim
 }
 
-// recordPair runs a program as two ranks, and returns the records of that run.
-func recordPair(t *testing.T, name, shim string, program ...string) []record {
-	t.Helper()
-	own := filepath.Join(t.TempDir(), "shim.so")
-	if err := os.Link(shim, own); err != nil {
-		t.Fatal(err)
+func TestAJobThatCannotBeProfiledStillRuns(t *testing.T) {
+	rig.Need(t, "mpirun.openmpi")
+	recorder, steps := localRecorder(t), compile(t, "mpicc.openmpi", "steps.c")
+	stubs := compile(t, "cc", "stubs.c", "-DLIBRARY", "-shared", "-fPIC")
+	for want, argv := range map[study.Obstacle][]string{
+		study.UnknownABI:   {compile(t, "cc", "stubs.c", stubs)},
+		study.NoRanks:      {"mpirun.openmpi", "-np", "2", compile(t, "cc", "stubs.c", "-static", compile(t, "cc", "stubs.c", "-DLIBRARY", "-c"))},
+		study.NoLauncher:   {compile(t, "cc", "stubs.c", "-fsanitize=address", compile(t, "cc", "stubs.c", "-DLIBRARY", "-c"))},
+		study.SingleRank:   {"mpirun.openmpi", "-np", "1", steps, "0", "0", "0"},
+		study.MissingRanks: {"mpirun.openmpi", "-np", "1", steps, "0", "3", "0", ":", "-np", "1", "env", "-u", "LD_PRELOAD", steps, "0", "3", "0"},
+	} {
+		job, output := jobOf(argv...)
+		result, err := recorder.First(t.Context(), job, 0)
+		if err != nil || result.Status != 0 || result.Unprofiled == nil || result.Unprofiled.Obstacle != want {
+			t.Errorf("want %s: %+v, %v, %v\n%s", want, result, result.Unprofiled, err, output)
+		}
 	}
-	rig.Must(t, exec.Command("env", append([]string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-		"mpirun." + name, "-np", "2", "env", "LD_PRELOAD=" + own}, program...)...))
-	records, err := readRecords(own, func(string) bool { return true })
-	if err != nil || len(records) != 2 {
-		t.Fatalf("%s: %d records, %v", program, len(records), err)
-	}
-	return records
 }
 
 func TestFullTablesLoseNothing(t *testing.T) {
-	rig.Need(t, "mpicc")
+	rig.Need(t, "cc")
 	driver, err := os.ReadFile("testdata/tables.c")
 	if err != nil {
 		t.Fatal(err)
 	}
 	program := filepath.Join(t.TempDir(), "tables")
-	compile := exec.Command("mpicc", "-o", program, "-x", "c", "-", "-ldl")
-	compile.Stdin = strings.NewReader(tallySource + string(driver))
-	rig.Must(t, compile)
-	r, err := parseRecord([]byte(rig.Must(t, exec.Command(program)).Stdout))
-	if err != nil {
-		t.Fatal(err)
-	}
-	messages := 0.0
-	for _, f := range r.Flows {
+	cc := exec.Command("cc", "-o", program, "-x", "c", "-", "-ldl")
+	cc.Stdin = strings.NewReader(shimSource(shimFiles[:2]) + string(driver))
+	rig.Must(t, cc)
+	counted := parseTotals([]byte(rig.Must(t, exec.Command(program)).Stdout))
+	messages, times := 0.0, counted.Epochs.Times
+	for _, f := range counted.Flows {
 		messages += f.Count
 	}
-	if messages != 99999 || len(r.Flows) > 4200 || total(r.Epochs) != r.InMPI || len(r.Epochs) > 16384 || r.Epochs[0] != r.Epochs[len(r.Epochs)-2] {
-		t.Errorf("%v messages in %d flows; %v of %v in %d epochs", messages, len(r.Flows), total(r.Epochs), r.InMPI, len(r.Epochs))
+	if messages != 99999 || len(counted.Flows) > 4200 || counted.Epochs.total() != counted.InMPI || len(times) > 16384 || times[0] != times[len(times)-2] {
+		t.Errorf("%v messages in %d flows; %v of %v in %d epochs", messages, len(counted.Flows), counted.Epochs.total(), counted.InMPI, len(times))
 	}
 }

@@ -3,67 +3,104 @@ package profile
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
-	"text/tabwriter"
 
+	"autotune/internal/doc"
+	"autotune/internal/explain"
 	"autotune/internal/hostlist"
 	"autotune/internal/show"
 )
 
 // WriteText writes the answer for a person.
 func (a *Answer) WriteText(w io.Writer) error {
-	t := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	share := func(label string, part float64) {
-		fmt.Fprintf(t, "  %s\t%s\t%.0f%%\n", label, show.Seconds(part), 100*part/a.Elapsed)
+	sections := []doc.Section{
+		a.verdict(), a.times(), explain.Calls(a.profile), explain.Sizes(a.profile), explain.Spread(a.profile), explain.Traffic(a.profile),
+		a.rates(), a.fabrics(), {Title: "Notes", Text: a.Notes}, a.next(),
 	}
-	fmt.Fprintf(t, "%s\n\n%d ranks on %s ran for %s:\n", a.verdict(), a.Ranks, hostlist.Fold(a.Hosts), show.Seconds(a.Elapsed))
-	share("in MPI", a.InMPI)
-	share("  communicating", a.Communication)
-	share("  waiting for slower ranks", a.Waiting)
-	fmt.Fprintf(t, "If communicating took no time, the run would be %.2fx as fast. No fabric can gain more.\n\n", a.MostSpeedup)
+	return doc.ScreenOf(w).Write(w, append(sections[:1], slices.DeleteFunc(sections[1:], doc.Section.Empty)...)...)
+}
 
-	fmt.Fprintf(t, "Its messages carried %s:\n", show.Bytes(a.Bytes))
-	fmt.Fprintf(t, "  over the whole run\t%s\n  while communicating\t%s\n", show.Rate(a.OverallRate), show.Rate(a.Rate))
-	if p := a.StandIn; p != nil {
-		fmt.Fprintf(t, "  the same pattern alone\t%s, which takes %s (%s to %s)\n", show.Rate(p.Rate), show.Seconds(p.Seconds), show.Seconds(p.Low), show.Seconds(p.High))
-		fmt.Fprintf(t, "For the pattern: %s.\n", p.Proof)
-	}
-	if len(a.Fabrics) > 0 {
-		fmt.Fprint(t, "\n  Fabric\tRails\tBandwidth\tHalf of it at\n")
-		for _, f := range a.Fabrics {
-			fmt.Fprintf(t, "  %s\t%d\t%s\t%s a message\n", f.Name, f.Rails, show.Rate(f.Bandwidth), show.Size(f.HalfSize))
+func (a *Answer) share(part float64) string { return explain.Percent(part, a.Elapsed) }
+
+func (a *Answer) verdict() doc.Section {
+	var title, advice string
+	switch busiest := a.Spread.Least; a.Limit {
+	case byComputing:
+		title = fmt.Sprintf("Your code more than the fabric: %s of the run is outside MPI.", a.share(a.Elapsed-a.InMPI))
+		advice = fmt.Sprintf("Communicating takes %s, and tuning can shorten only that. Packing or serializing messages counts as outside MPI.", a.share(a.Communication))
+	case byImbalance:
+		title = fmt.Sprintf("Your code, not the fabric: ranks spend %s of the run waiting for slower ones.", a.share(a.Waiting))
+		advice = fmt.Sprintf("Rank %d on %s spends %s of its time outside MPI. ", busiest.Rank, busiest.Host, explain.Percent(busiest.Outside, busiest.Outside+busiest.InMPI))
+		if a.hub() {
+			advice += "Most messages pass through it, so look at what it does with each one, such as serializing, copying or writing."
+		} else {
+			advice += "Balance the work, or look for a slow or busy node."
 		}
+	case byUsage:
+		title = fmt.Sprintf("Your code more than the fabric: its messages take %.1fx as long as they do alone.", a.Communication/a.Replay.Seconds)
+		advice = "Look for ranks that send or receive in turn, late receives, and packed datatypes."
+	case byFabric:
+		title = fmt.Sprintf("The fabric: communicating takes %s of the run, and the same messages alone take %.2fx that time.", a.share(a.Communication), a.Replay.Seconds/a.Communication)
+		advice = "Tuning may help, and so may fewer, larger messages."
+	case byCommunication:
+		title, advice = fmt.Sprintf("Communicating takes %s of the run.", a.share(a.Communication)), "Whether the fabric could do better was not measured."
 	}
-	for _, note := range a.Notes {
-		fmt.Fprintf(t, "\nNote: %s\n", note)
+	section := doc.Section{Title: title, Text: []string{advice}}
+	if n := a.SlowNetwork; n != nil {
+		section.Text = append(section.Text, fmt.Sprintf("Messages travel on a slow network: %s reaches %s, while %s reaches %s between the same nodes. Tuning can move them.",
+			n.Used.Name, show.Rate(n.Used.Bandwidth), n.Faster.Name, show.Rate(n.Faster.Bandwidth)))
 	}
+	return section
+}
 
-	fmt.Fprintf(t, "\nWrote %s. The program made %d of its steps", a.File, a.Steps)
-	if a.StandIn != nil {
-		fmt.Fprintf(t, ", of %s each", show.Seconds(a.StandIn.Step))
+func (a *Answer) times() doc.Section {
+	table := doc.NewTable(doc.Words(""), doc.Figures(""), doc.Figures(""))
+	add := func(label string, part float64) { table.Add(label, show.Seconds(part), a.share(part)) }
+	add("outside MPI", a.Elapsed-a.InMPI)
+	add("in MPI, communicating", a.Communication)
+	add("in MPI, waiting for slower ranks", a.Waiting)
+	return doc.Section{
+		Title: fmt.Sprintf("%d ranks on %s ran for %s", a.Ranks, hostlist.Fold(a.Hosts), show.Seconds(a.Elapsed)), Table: table,
+		Text: []string{fmt.Sprintf("If communicating took no time, the run would be %.2fx as fast, and the whole command (%s) %.2fx. No fabric can gain more.",
+			a.MostSpeedup, show.Seconds(a.CommandSeconds), a.profile.MostSpeedup())},
 	}
+}
+
+func (a *Answer) rates() doc.Section {
+	s := doc.Section{Title: "Its messages carried " + show.Bytes(a.Bytes), Table: doc.NewTable(doc.Words(""), doc.Words(""))}
+	s.Table.Add("during the whole run", show.Rate(a.OverallRate))
+	if a.Overlapped {
+		s.Text = append(s.Text, "Some of them travelled while ranks computed, so the time spent communicating gives no rate.")
+	} else {
+		s.Table.Add("while communicating", show.Rate(a.Rate))
+	}
+	if p := a.Replay; p != nil {
+		s.Table.Add("the same pattern alone", fmt.Sprintf("%s, which takes %s (%s to %s)", show.Rate(p.Rate), show.Seconds(p.Seconds), show.Seconds(p.Low), show.Seconds(p.High)))
+		s.Text = append(s.Text, fmt.Sprintf("For the pattern: %s.", p.Proof))
+	}
+	return s
+}
+
+func (a *Answer) fabrics() doc.Section {
+	table := doc.NewTable(doc.Words("Fabric"), doc.Figures("Rails"), doc.Figures("Bandwidth"), doc.Figures("Half-bandwidth size (n1/2)"))
+	for _, f := range a.Fabrics {
+		table.Add(f.Name, strconv.Itoa(f.Rails), show.Rate(f.Bandwidth), show.Size(f.HalfSize))
+	}
+	return doc.Section{Title: "What the fabrics reach", Table: table}
+}
+
+func (a *Answer) next() doc.Section {
 	file := a.File
 	if !strings.ContainsAny(file, "./") { // a built-in name would win
 		file = "./" + file
 	}
-	fmt.Fprintf(t, ". To tune it:\n  autotune --workload %s --hosts %s --ppn %d\n", show.Command(file), show.Command(hostlist.Fold(a.Hosts)), a.PPN)
-	return t.Flush()
-}
-
-func (a *Answer) verdict() string {
-	share := 100 * a.Communication / a.Elapsed
-	switch a.Limit {
-	case byComputing:
-		return fmt.Sprintf("Your code, not the fabric: communicating takes only %.0f%% of the run.", share)
-	case byImbalance:
-		return fmt.Sprintf("Your code, not the fabric: ranks spend %.0f%% of the run waiting for slower ones.\nBalance the work, or look for a slow or busy node.",
-			100*a.Waiting/a.Elapsed)
-	case byUsage:
-		return fmt.Sprintf("Your code more than the fabric: its messages take %.1fx as long as they do alone.\nLook for ranks that send or receive in turn, late receives, and packed datatypes.",
-			a.Communication/a.StandIn.Seconds)
-	case byFabric:
-		return fmt.Sprintf("The fabric: communicating takes %.0f%% of the run, and the same messages alone take %.2fx that time.\nTuning may help, and so may fewer, larger messages.",
-			share, a.StandIn.Seconds/a.Communication)
+	made := fmt.Sprintf("The program made %d of its steps", a.Steps)
+	if a.Replay != nil {
+		made += fmt.Sprintf(", of %s each", show.Seconds(a.Replay.Step))
 	}
-	return fmt.Sprintf("Communicating takes %.0f%% of the run. Whether the fabric could do better was not measured.", share)
+	return doc.Section{Title: "Wrote " + a.File, Text: []string{made + "."}, Steps: []doc.Step{{
+		Why: "Tune the recorded workload", Command: show.Command("autotune", "--workload", file, "--hosts", hostlist.Fold(a.Hosts), "--ppn", strconv.Itoa(a.PPN)),
+	}}}
 }

@@ -2,6 +2,7 @@ package profile
 
 import (
 	"slices"
+	"strings"
 
 	"autotune/workloads/internal/step"
 )
@@ -22,28 +23,42 @@ func (t traffic) add(pattern step.Pattern, of tally, operations float64) {
 }
 
 // layout is the ranks as the patterns see them: on a single node, each rank counts as a node.
-func (r *Run) layout() (nodes, ppn int) {
-	if len(r.Hosts) == 1 {
-		return r.Ranks, 1
+func (p *program) layout() (nodes, ppn int) {
+	if nodes = len(p.hosts()); nodes == 1 {
+		return p.ranks, 1
 	}
-	return len(r.Hosts), r.PPN()
+	return nodes, p.ppn()
+}
+
+var collectivePatterns = map[string]step.Pattern{
+	"barrier": step.Allreduce, "allreduce": step.Allreduce,
+	"bcast": step.Broadcast, "scan": step.Broadcast, "exscan": step.Broadcast, "reduce": step.Broadcast,
+	"gather": step.Gather, "gatherv": step.Gather, "scatter": step.Gather, "scatterv": step.Gather,
+	"allgather": step.AllToAll, "allgatherv": step.AllToAll, "alltoall": step.AllToAll, "alltoallv": step.AllToAll,
+	"reduce_scatter": step.AllToAll, "reduce_scatter_block": step.AllToAll,
+}
+
+// patternOf takes the name of a call, which may be a nonblocking one.
+func patternOf(call string) (pattern step.Pattern, collective bool) {
+	pattern, collective = collectivePatterns[strings.TrimPrefix(strings.ToLower(strings.TrimPrefix(call, "MPI_")), "i")]
+	return pattern, collective
 }
 
 type link struct{ from, to, bucket int }
 
 // links sums the messages that went from one node to another.
-func (r *Run) links() map[link]flow {
-	nodeOf := make([]int, r.Ranks)
-	for rank, own := range r.records {
-		if nodeOf[rank] = rank; len(r.Hosts) > 1 {
-			nodeOf[rank] = slices.Index(r.Hosts, own.Host)
+func (p *program) links() map[link]flow {
+	nodeOf, hosts := make([]int, p.ranks), p.hosts()
+	for rank, own := range p.records {
+		if nodeOf[rank] = rank; len(hosts) > 1 {
+			nodeOf[rank] = slices.Index(hosts, own.Host)
 		}
 	}
 	links := map[link]flow{}
-	for rank, own := range r.records {
-		for _, f := range own.Flows {
+	for rank, own := range p.records {
+		for _, f := range own.Totals.Flows {
 			l := link{nodeOf[rank], -1, f.Bucket}
-			if f.To >= 0 && f.To < r.Ranks {
+			if f.To >= 0 && f.To < p.ranks {
 				l.to = nodeOf[f.To]
 			}
 			if sum := links[l]; l.from != l.to {
@@ -58,9 +73,9 @@ func (r *Run) links() map[link]flow {
 // has a like one going the other way is part of an exchange, or a shift if it travels alone and so pays a whole
 // latency. The rest go one way: in a gather, if the receiver hears so from most nodes, or else in a stream.
 // Nodes work at once, so the busiest sets the count.
-func (r *Run) traffic() traffic {
-	nodes, ppn := r.layout()
-	links := r.links()
+func (p *program) traffic() traffic {
+	nodes, ppn := p.layout()
+	links := p.links()
 	near := func(from, to, bucket int) float64 {
 		return links[link{from, to, bucket - 1}].Count + links[link{from, to, bucket}].Count + links[link{from, to, bucket + 1}].Count
 	}
@@ -108,9 +123,13 @@ func (r *Run) traffic() traffic {
 			}
 		}
 	}
-	for _, own := range r.records {
-		for _, c := range own.Collectives {
-			all.add(c.Pattern, c.tally, c.Count/float64(r.Ranks))
+	for _, own := range p.records {
+		for _, c := range own.Totals.Calls {
+			if pattern, collective := patternOf(c.Name); collective {
+				for _, t := range c.Sizes {
+					all.add(pattern, t, t.Count/float64(p.ranks))
+				}
+			}
 		}
 	}
 	return all

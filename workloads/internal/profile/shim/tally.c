@@ -1,40 +1,54 @@
 /* What one rank has counted, in tables of a fixed size. The shim sends no message of its own,
- * so a rank that runs without it cannot hang the others. */
+ * so a rank that runs without it cannot hang the others.
+ *
+ * The files of this folder are one translation unit, in the order that shim.go gives. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <mpi.h>
+#include <limits.h>
+#include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-/* Bucket k has the sizes above 2^(k-1), up to 2^k. */
-enum { BUCKETS = 48, FLOWS = 4096, PROBES = 16, EPOCHS = 16384, UNKNOWN = -1, NOBODY = -2 };
+/* The shim names no library, not even libc, so that it loads in a container with an older one.
+ * There these come from libdl and libpthread, which only an MPI program is sure to have. */
+#pragma weak dladdr
+#pragma weak dlclose
+#pragma weak dlopen
+#pragma weak dlsym
+#pragma weak pthread_mutex_lock
+#pragma weak pthread_mutex_unlock
 
-/* The workload patterns that stand in for the collectives. */
-enum pattern { ALLREDUCE, BROADCAST, GATHER, ALLTOALL, PATTERNS };
-static const char *const pattern_names[] = {"allreduce", "broadcast", "gather", "alltoall"};
+/* Bucket k has the sizes above 2^(k-1), up to 2^k. */
+enum { BUCKETS = 48, CALLS = 128, FLOWS = 4096, PROBES = 16, EPOCHS = 16384, UNKNOWN = -1, NOBODY = -2 };
 
 struct tally { uint64_t count, bytes; };
-struct flow { int to, bucket; struct tally sent; uint64_t replies, alone; };
+struct flow { struct tally sent; uint64_t replies, alone; };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int recording, rank, ranks, ranks_key;
-static int64_t started_at, started, in_mpi, entered;
-static int threads_inside;
+/* Every member is a uint64_t that only grows, so that a part of a run is the difference of two copies. */
+static struct totals {
+	uint64_t elapsed, in_mpi, syncs, partial_collectives, unmodelled;
+	struct { uint64_t count, time; } calls[CALLS];
+	struct tally sizes[CALLS][BUCKETS];
+	/* The last BUCKETS flows take what finds no room in the hashed ones. */
+	struct flow flows[FLOWS + BUCKETS];
+} totals;
 
-/* The last BUCKETS flows take what finds no room in the hashed ones. */
-static struct flow flows[FLOWS + BUCKETS];
-static struct tally collectives[PATTERNS][BUCKETS];
-static uint64_t partial_collectives, unmodelled;
+static struct { int to, bucket; } flow_keys[FLOWS + BUCKETS];
+static const char *call_names[CALLS];
+static int rank, ranks;
 
 /* An epoch ends at a collective that holds every rank. A full table merges its neighbours. */
-static int64_t epochs[EPOCHS], epoch_begun;
-static uint64_t syncs, syncs_per_epoch = 1;
+static uint64_t epochs[EPOCHS], epoch_begun, syncs_per_epoch = 1;
 
 /* The peer of a blocking send, or receive, that nothing has answered yet. */
 static int asked = NOBODY, asked_by = NOBODY;
@@ -59,6 +73,8 @@ static void add(struct tally *t, uint64_t bytes) {
 	t->bytes += bytes;
 }
 
+static void count_size(int call, uint64_t bytes) { add(&totals.sizes[call][bucket_of(bytes)], bytes); }
+
 static void forget_turns(void) { asked = asked_by = NOBODY; }
 
 static void end_round(void) {
@@ -66,25 +82,26 @@ static void end_round(void) {
 	round_sends = 0;
 }
 
-static void count_message(int to, uint64_t bytes, int blocking) {
+static int flow_index(int to, int bucket) {
+	for (unsigned i = 0; i < PROBES; i++) {
+		int at = ((((unsigned)to * BUCKETS + bucket) * 2654435761u >> 16) + i) % FLOWS;
+		if (!totals.flows[at].sent.count || (flow_keys[at].to == to && flow_keys[at].bucket == bucket)) return at;
+	}
+	return FLOWS + bucket;
+}
+
+static void count_message(int call, int to, uint64_t bytes, int blocking) {
 	if (to == NOBODY || to == rank) return;
-	int bucket = bucket_of(bytes);
-	struct flow *f = NULL;
-	for (unsigned i = 0; i < PROBES && !f; i++) {
-		struct flow *slot = &flows[((((unsigned)to * BUCKETS + bucket) * 2654435761u >> 16) + i) % FLOWS];
-		if (!slot->sent.count || (slot->to == to && slot->bucket == bucket)) f = slot;
-	}
-	if (!f) {
-		f = &flows[FLOWS + bucket];
-		to = UNKNOWN;
-	}
-	f->to = to;
-	f->bucket = bucket;
-	add(&f->sent, bytes);
+	count_size(call, bytes);
+	int bucket = bucket_of(bytes), at = flow_index(to, bucket);
+	if (at >= FLOWS) to = UNKNOWN;
+	flow_keys[at].to = to;
+	flow_keys[at].bucket = bucket;
+	last_flow = &totals.flows[at];
+	add(&last_flow->sent, bytes);
 	round_sends++;
-	last_flow = f;
 	int reply = blocking && (asked_by == to || asked_by == UNKNOWN);
-	f->replies += reply;
+	last_flow->replies += reply;
 	forget_turns();
 	if (blocking && !reply) asked = to;
 }
@@ -98,74 +115,14 @@ static void count_receive(int from) {
 }
 
 static void close_epoch(void) {
-	epochs[syncs / syncs_per_epoch] += in_mpi - epoch_begun;
-	epoch_begun = in_mpi;
+	epochs[totals.syncs / syncs_per_epoch] += totals.in_mpi - epoch_begun;
+	epoch_begun = totals.in_mpi;
 }
 
 static void count_sync(void) {
 	close_epoch();
-	if (++syncs / syncs_per_epoch < EPOCHS) return;
+	if (++totals.syncs / syncs_per_epoch < EPOCHS) return;
 	for (int i = 0; i < EPOCHS / 2; i++) epochs[i] = epochs[2 * i] + epochs[2 * i + 1];
 	memset(epochs + EPOCHS / 2, 0, sizeof epochs / 2);
 	syncs_per_epoch *= 2;
-}
-
-/* The libraries' variables, as the launcher and any script left them. Those that need quoting are left out. */
-static void print_environment(FILE *f) {
-	static const char *const prefixes[] = {"OMPI_MCA_", "UCX_", "FI_", "PSM", "I_MPI_", "MPIR_CVAR_", "MV2_", "MVP_"};
-	const char *comma = "";
-	for (char **variable = environ; *variable; variable++) {
-		const char *end = *variable;
-		while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\') end++;
-		for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes && !*end; i++) {
-			if (strncmp(*variable, prefixes[i], strlen(prefixes[i]))) continue;
-			fprintf(f, "%s\"%s\"", comma, *variable);
-			comma = ",";
-		}
-	}
-}
-
-static void print_record(FILE *f, const char *host, int64_t elapsed) {
-	fprintf(f, "{\"host\":\"%s\",\"rank\":%d,\"ranks\":%d,\"elapsed\":%" PRId64 ",\"in_mpi\":%" PRId64
-		",\"partial\":%" PRIu64 ",\"unmodelled\":%" PRIu64 ",\"flows\":[",
-		host, rank, ranks, elapsed, in_mpi, partial_collectives, unmodelled);
-	const char *comma = "";
-	for (struct flow *w = flows; w < flows + FLOWS + BUCKETS; w++) {
-		if (!w->sent.count) continue;
-		fprintf(f, "%s{\"to\":%d,\"bucket\":%d,\"count\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"replies\":%" PRIu64 ",\"alone\":%" PRIu64 "}",
-			comma, w->to, w->bucket, w->sent.count, w->sent.bytes, w->replies, w->alone);
-		comma = ",";
-	}
-	fputs("],\"collectives\":[", f);
-	comma = "";
-	for (int p = 0; p < PATTERNS; p++) {
-		for (int b = 0; b < BUCKETS; b++) {
-			if (!collectives[p][b].count) continue;
-			fprintf(f, "%s{\"pattern\":\"%s\",\"bucket\":%d,\"count\":%" PRIu64 ",\"bytes\":%" PRIu64 "}",
-				comma, pattern_names[p], b, collectives[p][b].count, collectives[p][b].bytes);
-			comma = ",";
-		}
-	}
-	fputs("],\"environment\":[", f);
-	if (rank == 0) print_environment(f);
-	fputs("],\"epochs\":[", f);
-	for (uint64_t i = 0; i <= syncs / syncs_per_epoch; i++) fprintf(f, "%s%" PRId64, i ? "," : "", epochs[i]);
-	fputs("]}\n", f);
-}
-
-/* The record goes beside this library, the one place that every rank is known to have. */
-static void write_record(void) {
-	int64_t elapsed = nanoseconds(CLOCK_MONOTONIC) - started;
-	close_epoch();
-	Dl_info self;
-	char host[256] = "", *path = NULL;
-	gethostname(host, sizeof host - 1);
-	if (!dladdr(&lock, &self) || asprintf(&path, "%s@%s@%d-%" PRId64, self.dli_fname, host, rank, started_at) < 0) return;
-	FILE *f = fopen(path, "wx");
-	if (f) print_record(f, host, elapsed);
-	if (!f || ferror(f) | fclose(f)) {
-		fprintf(stderr, "autotune profile: rank %d cannot write %s: %s\n", rank, path, strerror(errno));
-		unlink(path);
-	}
-	free(path);
 }

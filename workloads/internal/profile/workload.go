@@ -20,29 +20,36 @@ const (
 	negligible = 0.02
 )
 
-// StandIn is a workload of which Steps steps make the program's traffic.
-type StandIn struct {
+// Recorded is a workload of which Steps steps make a command's traffic.
+type Recorded struct {
 	Workload step.Workload
 	Steps    int
 	// Bytes is the payload of all those steps between nodes.
 	Bytes float64
 }
 
-// StandIn scales the run's traffic down to one short step.
-func (r *Run) StandIn(name string) (StandIn, error) {
-	all := r.traffic()
+// Workload scales the traffic of all the programs down to one short step.
+func (r *Recording) Workload(name string) (Recorded, error) {
+	all := traffic{}
+	var communication time.Duration
+	for _, p := range r.programs {
+		communication += p.communication()
+		for key, t := range p.traffic() {
+			all.add(key.pattern, t, t.Count)
+		}
+	}
 	kept := all.heaviest()
 	if len(kept) == 0 {
-		return StandIn{}, errors.New("the program sent no message between nodes and made no collective, so there is nothing for a workload to stand in for")
+		return Recorded{}, errors.New("the program sent no message between nodes and made no collective, so there is no workload to record")
 	}
 	most := 0.0
 	for _, key := range kept {
 		most = max(most, all[key].Count)
 	}
-	steps := max(1, min(math.Ceil(float64(r.Communication)/float64(stepTime)), math.Floor(most)))
-	s := StandIn{Steps: int(steps), Workload: step.Workload{Name: name}}
-	s.Workload.About = fmt.Sprintf("A recorded program's traffic. The program made %d such steps, as %d ranks on %d nodes.", s.Steps, r.Ranks, len(r.Hosts))
-	nodes, ppn := r.layout()
+	steps := max(1, min(math.Ceil(float64(communication)/float64(stepTime)), math.Floor(most)))
+	s := Recorded{Steps: int(steps), Workload: step.Workload{Name: name}}
+	s.Workload.About = fmt.Sprintf("A recorded program's traffic. The program made %d such steps, as %d ranks on %d nodes.", s.Steps, r.main.ranks, len(r.main.hosts()))
+	nodes, ppn := r.main.layout()
 	for _, key := range kept {
 		size, count := scale(key.pattern, all[key], steps)
 		s.Workload.Phases = append(s.Workload.Phases, step.Phase{
@@ -80,7 +87,7 @@ func scale(pattern step.Pattern, t tally, steps float64) (size, count int) {
 		bytes = t.Bytes / steps / whole
 	}
 	size = max(1, int(math.Round(bytes)))
-	if pattern == step.Allreduce {
+	if pattern.Sums() {
 		size = (size + 7) &^ 7
 	}
 	return size, int(min(whole, stepfile.MaxCount))

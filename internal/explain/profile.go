@@ -1,0 +1,110 @@
+// Package explain puts a command's profile into words and tables, for the terminal and for the report alike.
+package explain
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"autotune/internal/doc"
+	"autotune/internal/show"
+	"autotune/internal/study"
+)
+
+const mostCalls = 10
+
+// Calls lists the MPI calls that took longest.
+func Calls(p *study.Profile) doc.Section {
+	table := doc.NewTable(doc.Words("Call"), doc.Figures("Time"), doc.Figures("Of MPI"), doc.Figures("Count"), doc.Figures("Bytes"))
+	var all float64
+	rest := study.CallTotal{Name: "others"}
+	for i, c := range p.Calls {
+		if all += c.Seconds; i >= mostCalls {
+			rest.Count, rest.Bytes, rest.Seconds = rest.Count+c.Count, rest.Bytes+c.Bytes, rest.Seconds+c.Seconds
+		}
+	}
+	for _, c := range append(slices.Clone(p.Calls[:min(mostCalls, len(p.Calls))]), rest) {
+		if c.Count > 0 {
+			table.Add(c.Name, show.Seconds(c.Seconds), Percent(c.Seconds, all), count(c.Count), bytes(c.Bytes))
+		}
+	}
+	return doc.Section{Title: "MPI calls, summed over all ranks", Table: table}
+}
+
+// Sizes counts the sends and collectives by their size.
+func Sizes(p *study.Profile) doc.Section {
+	table := doc.NewTable(doc.Figures("Up to"), doc.Figures("Sends"), doc.Figures("Collectives"), doc.Figures("Bytes"))
+	for _, s := range p.Sizes {
+		table.Add(show.Size(s.UpTo), count(s.Sends), count(s.Collectives), bytes(s.Bytes))
+	}
+	return doc.Section{Title: "Message sizes", Table: table}
+}
+
+// Spread compares the ranks.
+func Spread(p *study.Profile) doc.Section {
+	table := doc.NewTable(doc.Words("Time in MPI"), doc.Figures("Rank"), doc.Words("Host"), doc.Figures("In MPI"), doc.Figures("Outside MPI"))
+	for i, r := range []study.RankTime{p.Spread.Least, p.Spread.Median, p.Spread.Most} {
+		table.Add([]string{"least", "median", "most"}[i], strconv.Itoa(r.Rank), r.Host, show.Seconds(r.InMPI), show.Seconds(r.Outside))
+	}
+	section := doc.Section{Title: "Spread over the ranks", Table: table}
+	if b := p.Binding; b.CPUs < b.NodeCPUs {
+		section.Text = []string{fmt.Sprintf("Each rank was bound to at most %d of its node's %d processors.", b.CPUs, b.NodeCPUs)}
+	} else if b.NodeCPUs > 1 {
+		section.Text = []string{"The ranks were not bound to processors."}
+	}
+	return section
+}
+
+// Traffic draws who sends to whom, with a digit for each pair. It is empty if the program sent no point-to-point message.
+func Traffic(p *study.Profile) doc.Section {
+	section, most := doc.Section{Title: "Who sends to whom"}, MostBytes(p.Traffic)
+	if most == 0 {
+		return section
+	}
+	section.Table = doc.NewTable(doc.Figures("From"), doc.Words(fmt.Sprintf("To ranks 0 to %d", p.Ranks-1)))
+	for from, row := range p.Traffic.Bytes {
+		var cells []string
+		for _, sent := range row {
+			cells = append(cells, strings.Replace(strconv.Itoa(int(math.Ceil(9*(sent/most)))), "0", ".", 1))
+		}
+		section.Table.Add(Group(p, from), strings.Join(cells, " "))
+	}
+	section.Text = []string{fmt.Sprintf("A 9 stands for %s, a 1 for up to a ninth of that, and a dot for nothing. Collectives are not shown.", show.Bytes(most))}
+	return section
+}
+
+// MostBytes is the largest entry.
+func MostBytes(t study.Traffic) (most float64) {
+	for _, sent := range slices.Concat(t.Bytes...) {
+		most = max(most, sent)
+	}
+	return most
+}
+
+// Group names the ranks of a row or a column of the traffic.
+func Group(p *study.Profile, index int) string {
+	first, last := index*p.Traffic.Group, min((index+1)*p.Traffic.Group, p.Ranks)-1
+	if first == last {
+		return strconv.Itoa(first)
+	}
+	return fmt.Sprintf("%d-%d", first, last)
+}
+
+// Percent spells a share.
+func Percent(part, whole float64) string { return fmt.Sprintf("%.0f%%", 100*part/max(whole, 1e-12)) }
+
+func count(n float64) string {
+	if n == 0 {
+		return "-"
+	}
+	return strconv.FormatFloat(n, 'f', 0, 64)
+}
+
+func bytes(n float64) string {
+	if n == 0 {
+		return "-"
+	}
+	return show.Bytes(n)
+}

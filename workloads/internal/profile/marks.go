@@ -1,0 +1,118 @@
+package profile
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"autotune/internal/study"
+)
+
+const (
+	// ticksPerWindow sets how finely the first run reports its progress.
+	ticksPerWindow = 100
+	// leastTicks keeps a few lone collectives of a start-up from passing for steps.
+	leastTicks = 4
+	// steadyRatio is how far the rates of two windows in a row may differ at first.
+	steadyRatio = 1.25
+	// A window, and a whole run, are cut into about this many stretches.
+	windowStretches = 8
+	wholeStretches  = 24
+)
+
+// findWindow looks in a leader's ticks so far for steady progress, and returns marks that span about `length` of it.
+func findWindow(p *program, length time.Duration) (study.ProgramMarks, bool) {
+	counter, ticks := study.ByCollectives, p.leader().ticksOf(study.ByCollectives)
+	steady := steadyPart(ticks, length)
+	if steady == nil {
+		counter, steady = study.ByMessages, steadyPart(p.leader().ticksOf(study.ByMessages), length)
+		// Where collectives keep pace with the messages, they are worth the wait: every rank counts the same ones.
+		if steady == nil || len(ticks)-firstAt(ticks, steady[0].Elapsed) > 4*leastTicks && p.lasted() < steady[len(steady)-1].Elapsed+length {
+			return study.ProgramMarks{}, false
+		}
+	}
+	// The first steps may be a little slow, without being slow enough to tell.
+	steady = steady[firstAt(steady, steady[0].Elapsed+length/4):]
+	steady = steady[:min(len(steady), spanEnd(steady, 0, length)+1)]
+	from, to := steady[0], steady[len(steady)-1]
+	counts := slices.Concat([]int64{from.Count}, evenCounts(steady, from.Elapsed, to.Elapsed, windowStretches), []int64{to.Count})
+	counts = slices.Compact(counts)
+	return study.ProgramMarks{Name: p.name, Earlier: p.earlier, Counter: counter, Counts: counts}, len(counts) > 1
+}
+
+// steadyPart returns the first two windows in a row that are alike, or nil. A start-up shows as another rate
+// or as a longer silence in the first of them. The more ticks have gone by, the more they may differ,
+// so that a program whose steps are uneven, or keep changing, gets a window too.
+func steadyPart(ticks []tick, length time.Duration) []tick {
+	for from := range ticks {
+		middle := spanEnd(ticks, from, length)
+		to := spanEnd(ticks, middle, length)
+		if to >= len(ticks) {
+			break
+		}
+		first, second := ticks[from:middle+1], ticks[middle:to+1]
+		allowed := steadyRatio * (1 + float64(from)/(4*ticksPerWindow))
+		ratio := rate(first) / rate(second)
+		if max(ratio, 1/ratio) <= allowed && longestGap(first) <= max(length/8, 2*longestGap(second)) {
+			return ticks[from : to+1]
+		}
+	}
+	return nil
+}
+
+// spanEnd is the index of the tick that ends a window, or beyond the ticks if there is none yet.
+func spanEnd(ticks []tick, from int, length time.Duration) int {
+	if from >= len(ticks) {
+		return from
+	}
+	return max(from+leastTicks, firstAt(ticks, ticks[from].Elapsed+length))
+}
+
+func firstAt(ticks []tick, elapsed time.Duration) int {
+	at, _ := slices.BinarySearchFunc(ticks, elapsed, func(t tick, elapsed time.Duration) int { return cmp.Compare(t.Elapsed, elapsed) })
+	return at
+}
+
+func rate(ticks []tick) float64 {
+	from, to := ticks[0], ticks[len(ticks)-1]
+	return float64(to.Count-from.Count) / (to.Elapsed - from.Elapsed).Seconds()
+}
+
+func longestGap(ticks []tick) (longest time.Duration) {
+	for i := 1; i < len(ticks); i++ {
+		longest = max(longest, ticks[i].Elapsed-ticks[i-1].Elapsed)
+	}
+	return longest
+}
+
+// evenCounts returns the counts that cut a span of time into about equal stretches.
+func evenCounts(ticks []tick, from, to time.Duration, stretches int) (counts []int64) {
+	for n := 1; n < stretches; n++ {
+		if at := firstAt(ticks, from+(to-from)*time.Duration(n)/time.Duration(stretches)); at < len(ticks) {
+			counts = append(counts, ticks[at].Count)
+		}
+	}
+	return slices.Compact(counts)
+}
+
+// wholeMarks shares the stretches out among the programs of a command that ran to its end.
+func wholeMarks(programs []*program, wall time.Duration) (marks study.Marks) {
+	var together time.Duration
+	for _, p := range programs {
+		together += p.lasted()
+	}
+	for _, p := range programs {
+		stretches := int(wholeStretches * p.lasted() / max(wall, together))
+		if stretches == 0 {
+			continue
+		}
+		counter := study.ByCollectives
+		if 2*len(p.leader().ticksOf(counter)) < min(4*stretches, len(p.leader().ticksOf(study.ByMessages))) {
+			counter = study.ByMessages
+		}
+		marks.Programs = append(marks.Programs, study.ProgramMarks{
+			Name: p.name, Earlier: p.earlier, Counter: counter, Counts: evenCounts(p.leader().ticksOf(counter), 0, p.lasted(), stretches),
+		})
+	}
+	return marks
+}
