@@ -19,11 +19,12 @@ type Bench struct {
 	engine   step.Engine
 	messages []step.Phase
 	// tcp runs the io phases on storage.
-	tcp     tcp.Runner
-	storage inventory.Network
-	io      []step.Phase
-	notes   []string
-	pace    pace
+	tcp      tcp.Runner
+	storage  inventory.Network
+	io       []step.Phase
+	notes    []string
+	pace     pace
+	quickest quickest
 }
 
 // Engine names the engine that runs the message phases: "mpi", "verbs" or "tcp".
@@ -89,10 +90,11 @@ func eachAlone(knobs space.Space, knob space.Knob) (configs []space.Config) {
 
 // Notes returns the sentences that a result from this bench must carry.
 func (b *Bench) Notes() []string {
+	notes := slices.Concat(b.notes, b.ioNotes(), b.saturation())
 	if b.engine == nil {
-		return slices.Clone(b.notes)
+		return notes
 	}
-	return slices.Concat(b.notes, b.engine.Notes())
+	return append(notes, b.engine.Notes()...)
 }
 
 // Close frees the engine.

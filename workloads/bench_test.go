@@ -278,3 +278,54 @@ func TestEachWayOfWaitingIsTriedAlone(t *testing.T) {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
+
+func TestIOCountsOnlyWhereAKnobCanMoveItOrAStudyBeganWithIt(t *testing.T) {
+	options := optionsFor(t, "lab", "cfd")
+	withIO := []study.Trial{{Measurement: study.Measurement{Status: study.Done, Phases: make([]study.PhaseTime, 3)}}}
+	for name, c := range map[string]struct {
+		scope  space.Scope
+		past   []study.Trial
+		phases int
+	}{"job knobs": {space.Job, nil, 2}, "node knobs": {space.Node, nil, 3}, "an older study": {space.Job, withIO, 3}} {
+		b := open(t, options)
+		if _, err := b.Settle(t.Context(), space.Offer{Knobs: space.Space{{Name: "x", Scope: c.scope}}}, &study.Study{Trials: c.past}); err != nil {
+			t.Fatal(err)
+		}
+		m := run(t, b, twoRails, 0.1)
+		if leftOut := strings.Contains(strings.Join(b.Notes(), ""), "is left out"); len(m.Phases) != c.phases || leftOut != (c.phases == 2) {
+			t.Errorf("%s: %d phases, with notes %q", name, len(m.Phases), b.Notes())
+		}
+	}
+}
+
+func TestWeightsTiltTheCost(t *testing.T) {
+	b := &Bench{options: Options{Workloads: []Workload{{Name: "a"}, {Name: "b"}}, Request: study.Request{Weights: []float64{3, 1}}}}
+	if got := b.cost([]study.PhaseTime{{Workload: "a", Seconds: 1}, {Workload: "b", Seconds: 16}}); math.Abs(got-2) > 1e-9 {
+		t.Errorf("cost %g, want 2", got)
+	}
+}
+
+func TestASaturatedLinkIsSaid(t *testing.T) {
+	options := optionsFor(t, "lab", "bandwidth")
+	b := open(t, options)
+	run(t, b, space.Config{space.Fabric: "hs0"}, 0.1)
+	const stepBytes = 16 * (256<<10 + 1<<20)
+	for share, want := range map[float64]bool{0.95: true, 0.7: false} {
+		b.quickest.rails[0].Limit = stepBytes / b.quickest.seconds / share
+		if got := strings.Contains(strings.Join(b.Notes(), ""), "link is saturated"); got != want {
+			t.Errorf("at %g of the link's rate: %q", share, b.Notes())
+		}
+	}
+}
+
+func TestAnMPIThatCannotBeDrivenIsNotReplacedByTCP(t *testing.T) {
+	options, dir := optionsFor(t, "local", "md"), t.TempDir()
+	if err := os.WriteFile(dir+"/mpirun", []byte("#!/bin/sh\necho 'mpirun (Open MPI) 4.1.6'\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	options.Request.Engine = "auto"
+	if _, err := Open(t.Context(), options); err == nil || !strings.Contains(err.Error(), "mpicc") || !strings.Contains(err.Error(), "--engine tcp") {
+		t.Errorf("got %v", err)
+	}
+}

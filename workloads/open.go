@@ -51,7 +51,12 @@ func Open(ctx context.Context, options Options) (*Bench, error) {
 	}
 
 	var passedOver []string
+	// undriven is why an MPI library that the site has cannot be measured.
+	var undriven error
 	for i, choice := range choices {
+		if undriven != nil && !choice.measuresRDMA {
+			return nil, fmt.Errorf("%w\nA gain over plain TCP would say nothing about that library, so nothing was tuned. To measure TCP all the same, give --engine tcp", undriven)
+		}
 		b.engine, err = choice.open(ctx, b)
 		switch {
 		case err == nil:
@@ -60,6 +65,9 @@ func Open(ctx context.Context, options Options) (*Bench, error) {
 			return b, nil
 		case i == len(choices)-1 || ctx.Err() != nil || errors.Is(err, runners.ErrNodeLost):
 			return nil, err
+		}
+		if choice.runsLibrary && options.Cluster.Runner() != "lab" && (!errors.Is(err, knobs.ErrNoMPI) || slices.ContainsFunc(options.Inventory.Networks, onlyForMPI)) {
+			undriven = err
 		}
 		if choice.needsRDMA && !slices.ContainsFunc(options.Inventory.Networks, isRDMA) {
 			err = errors.New("the nodes share no RDMA network") // nothing is wrong, so it needs no remedy
@@ -79,6 +87,11 @@ func (b *Bench) announce(passedOver []string) {
 
 func isRDMA(network inventory.Network) bool { return network.Kind == inventory.RDMA }
 
+// onlyForMPI reports whether a network is one that jobs reach through a vendor's MPI, and that no other engine can measure.
+func onlyForMPI(network inventory.Network) bool {
+	return isRDMA(network) && !network.Ends[0].Transport.Connected()
+}
+
 // sortPhases splits the workloads' phases by kind, and finds the network for io.
 func (b *Bench) sortPhases() error {
 	if len(b.options.Workloads) == 0 {
@@ -97,9 +110,9 @@ func (b *Bench) sortPhases() error {
 		for _, phase := range w.Phases {
 			switch {
 			case phase.Kind != step.IO:
-				b.messages = append(b.messages, phase)
+				b.messages = append(b.messages, phase.OnRanks(b.options.Request.PPN))
 			case whyNoStorage == "":
-				b.io = append(b.io, phase)
+				b.io = append(b.io, phase.OnRanks(b.options.Request.PPN))
 			default:
 				b.notes = append(b.notes, fmt.Sprintf("The io phase %q of %s is left out: %s.", phase.Name, w.Name, whyNoStorage))
 			}
@@ -107,12 +120,6 @@ func (b *Bench) sortPhases() error {
 		if len(b.messages)+len(b.io) == before {
 			return fmt.Errorf("workload %s has only io phases, which cannot be measured here: %s; choose one with messages", w.Name, whyNoStorage)
 		}
-	}
-	switch {
-	case len(b.messages) == 0:
-		b.notes = append(b.notes, fmt.Sprintf("There are only io phases, which are TCP on %s. No job knob moves them: only node settings (--scope node) can.", b.storage.Name))
-	case len(b.io) > 0:
-		b.notes = append(b.notes, fmt.Sprintf("The io phases are TCP on %s, whatever the job knobs say.", b.storage.Name))
 	}
 	return nil
 }

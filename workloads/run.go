@@ -69,7 +69,7 @@ func (b *Bench) Run(ctx context.Context, config space.Config, extra []study.Vari
 	began := time.Now()
 	result, err := b.runPhases(ctx, run, messages, io)
 	if fault, ok := errors.AsType[*study.Fault](err); ok {
-		return study.Measurement{Status: fault.Status, Cause: fault.Cause}, ctx.Err()
+		return fault.Measurement(), ctx.Err()
 	} else if err != nil {
 		return study.Measurement{}, err
 	}
@@ -81,6 +81,9 @@ func (b *Bench) Run(ctx context.Context, config space.Config, extra []study.Vari
 		}, nil
 	}
 	b.pace.longest = max(b.pace.longest, time.Since(began))
+	if seconds := total(result.Phases[:len(b.messages)]); b.quickest.seconds == 0 || seconds < b.quickest.seconds {
+		b.quickest = quickest{seconds, b.Job(config, nil).Rails}
+	}
 	return b.measurement(result), nil
 }
 
@@ -103,10 +106,9 @@ func (b *Bench) runPhases(ctx context.Context, run step.Run, messageWindow, ioWi
 	}
 	run.Phases, run.Window = b.io, ioWindow
 	io, err := b.tcp.RunOn(ctx, []inventory.Network{b.storage}, run)
-	return step.Result{
-		Phases: append(all.Phases, io.Phases...), Cut: io.Cut,
-		Proof: strings.TrimPrefix(all.Proof+"; io: "+io.Proof, "; "),
-	}, err
+	all.Phases, all.Cut = append(all.Phases, io.Phases...), io.Cut
+	all.Proof = strings.TrimPrefix(all.Proof+"; io: "+io.Proof, "; ")
+	return all, err
 }
 
 // runMessages runs the engine, and lets no impossible time pass for a result.
@@ -145,20 +147,21 @@ func (b *Bench) measurement(result step.Result) study.Measurement {
 			m.Phases = append(m.Phases, timed)
 		}
 	}
-	m.Cost = cost(m.Phases)
+	m.Cost = b.cost(m.Phases)
 	return m
 }
 
-// cost is the geometric mean of the workloads' times, so that each counts alike. A workload's phases lie together.
-func cost(phases []study.PhaseTime) float64 {
-	var steps []float64
-	for i, phase := range phases {
-		if i == 0 || phase.Workload != phases[i-1].Workload {
-			steps = append(steps, 1e-12) // a step that was all hidden still has a logarithm
+// cost is the geometric mean of the workloads' times, so that each counts by its weight, however long it takes.
+func (b *Bench) cost(phases []study.PhaseTime) float64 {
+	var steps, weights []float64
+	for i, w := range b.options.Workloads {
+		seconds := total(slices.DeleteFunc(slices.Clone(phases), func(p study.PhaseTime) bool { return p.Workload != w.Name }))
+		steps, weights = append(steps, seconds+1e-12), append(weights, 1) // a step that was all hidden still has a logarithm
+		if given := b.options.Request.Weights; i < len(given) {
+			weights[i] = given[i]
 		}
-		steps[len(steps)-1] += phase.Seconds
 	}
-	return stat.GeometricMean(steps, nil)
+	return stat.GeometricMean(steps, weights)
 }
 
 func total(phases []study.PhaseTime) (seconds float64) {
@@ -178,3 +181,6 @@ func (p pace) deadline(window time.Duration) time.Duration {
 	}
 	return max(least, slack*p.longest) + 2*window
 }
+
+// otherDeadline is for a launch that measures other phases than the trials do, so that their pace says little about it.
+func (p pace) otherDeadline() time.Duration { return max(time.Minute, 3*p.deadline(0)) }

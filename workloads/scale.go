@@ -16,7 +16,11 @@ func (b *Bench) Subset(ctx context.Context, from, to int) (*Bench, error) {
 	options := b.options
 	options.Cluster, options.Inventory = options.Cluster.Subset(from, to), options.Inventory.Subset(from, to)
 	options.Request.Engine, options.Notify = b.kind.name, nil
-	return Open(ctx, options)
+	subset, err := Open(ctx, options)
+	if err == nil {
+		subset.io = b.io
+	}
+	return subset, err
 }
 
 // Scale sets the baseline beside the tuned configuration on the first nodes. Their runs are interleaved, and each

@@ -8,6 +8,7 @@ import (
 	"autotune/internal/study"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/workloads/internal/step"
 )
 
 // Where a library has no compiler, a workload runs through the library's own benchmarks.
@@ -30,6 +31,16 @@ func benchmarkOf(library *knobs.MPI, cluster *runners.Cluster) (driver, string) 
 		return osu(filepath.Dir(filepath.Dir(path))), "the OSU benchmarks"
 	}
 	return nil, ""
+}
+
+// fromExchange turns the time of a ring exchange between nodes into that of a halo's faces between nodes.
+// The faces within a node are left out, since no benchmark has such a grid.
+func fromExchange(l step.Layout, it item, t timing) timing {
+	if it.pattern.Dimensions() == 0 {
+		return t
+	}
+	exchanges := float64(l.Grid(it.pattern.Dimensions()).Outward()) / float64(2*l.PPN)
+	return timing{seconds: t.seconds * exchanges, operations: int64(float64(t.operations) / exchanges), composed: t.composed || exchanges != 1}
 }
 
 func noResult(program string, it item) error {

@@ -3,6 +3,7 @@ package mpi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/knobs"
 	"autotune/runners"
 	"autotune/workloads/internal/step"
 )
@@ -34,11 +36,31 @@ type Engine struct {
 	// labels are the values of the library knob. A single library has none.
 	labels []space.Value
 	offer  space.Offer
+	sweeps []*sweep
 }
 
 // Open builds the program, puts it on the nodes, and tries each transport once.
 // Where there is no MPI, the error wraps knobs.ErrNoMPI.
 func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, o Options) (*Engine, error) {
+	if len(o.Launchers) > 0 || !jobsUseSrun(ctx, cluster) {
+		return openLaunchers(ctx, cluster, inv, o)
+	}
+	withSrun := o
+	withSrun.Launchers = []string{"srun"}
+	e, srunErr := openLaunchers(ctx, cluster, inv, withSrun)
+	if srunErr == nil || ctx.Err() != nil {
+		return e, srunErr
+	}
+	e, err := openLaunchers(ctx, cluster, inv, o)
+	if err == nil {
+		e.libraries[0].note("A short run with srun failed, so the ranks were started with mpirun. If your jobs use srun, give its options with --mpirun 'srun --mpi=pmix'.")
+	} else if errors.Is(err, knobs.ErrNoMPI) && !errors.Is(srunErr, knobs.ErrNoMPI) {
+		err = srunErr
+	}
+	return e, err
+}
+
+func openLaunchers(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, o Options) (*Engine, error) {
 	found, err := detect(ctx, o)
 	if err != nil {
 		return nil, err
@@ -77,8 +99,8 @@ func Prepare(ctx context.Context, o Options) error {
 // Offer returns the job knobs.
 func (e *Engine) Offer() space.Offer { return e.offer }
 
-// Traits says that a library's stalls can be far apart.
-func (e *Engine) Traits() step.Traits { return step.Traits{RareStalls: true} }
+// Traits says that a library's stalls can be far apart, and that it reads the job's own settings.
+func (e *Engine) Traits() step.Traits { return step.Traits{RareStalls: true, Library: e} }
 
 // Notes returns sentences that the result must carry.
 func (e *Engine) Notes() []string {

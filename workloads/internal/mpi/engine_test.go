@@ -32,7 +32,8 @@ func everyPattern() []step.Phase {
 	overlap.Compute = 200 * time.Microsecond
 	return []step.Phase{
 		phase(step.PingPong, 1, 5000), phase(step.Exchange, 300<<10), phase(step.Stream, 5000), phase(step.Allreduce, 4096),
-		phase(step.Broadcast, 2, 5000), phase(step.Gather, 5000), phase(step.AllToAll, 5000), phase(step.Shift, 5000), overlap,
+		phase(step.Broadcast, 2, 5000), phase(step.Gather, 5000), phase(step.AllToAll, 5000), phase(step.Shift, 5000),
+		phase(step.Allgather, 5000), phase(step.Reduce, 4096), phase(step.ReduceScatter, 4096), phase(step.Halo2D, 4096), phase(step.Halo3D, 5000), overlap,
 	}
 }
 
@@ -99,7 +100,7 @@ func TestEveryPatternOnSeveralRanksANode(t *testing.T) {
 	result := mustRun(t, e, request(e, phases, space.Config{
 		"fabric": "hs0", "rails": "2", "wait": "yield", "eager_limit": "4096", "collective.allreduce": "ring",
 		"collective.broadcast": "pipeline", "collective.gather": "binomial", "collective.alltoall": "bruck",
-	}), "reported ob1 tcp", "TCP on hs0", "TCP on hs1")
+	}), "reported ob1 tcp", "TCP on hs0", "TCP on hs1", "bound")
 	if result.Phases[len(phases)-1].Overlap == nil {
 		t.Error("the overlap phase has no degree")
 	}
@@ -130,10 +131,12 @@ func TestWrongAnswersAndHangsAreNoDataPoints(t *testing.T) {
 	wantFault(t, err, study.Void, "UCX_NO_SUCH_THING")
 	mustRun(t, e, broken("finalize"))
 
-	stalling := broken("stall")
-	stalling.Phases, stalling.Window, stalling.Sustained = phases[1:], 400*time.Millisecond, true
-	timings, _, err := e.libraries[0].measure(t.Context(), e.libraries[0].place, stalling)
-	if got := timings[item{pattern: step.Allreduce, size: 8}]; err != nil || got.seconds*float64(got.operations) < 2 {
+	l := e.libraries[0]
+	found, err := l.measure(t.Context(), task{
+		knobs: l.knobs, place: l.place, extra: broken("stall").Extra, plan: newPlan(phases[1:]),
+		allowance: allowance{window: 400 * time.Millisecond, sustained: true}, deadline: time.Minute,
+	})
+	if got := found.timings[item{pattern: step.Allreduce, size: 8}]; err != nil || got.seconds*float64(got.operations) < 2 {
 		t.Errorf("a sustained run left out a stall of 2 s: %+v, %v", got, err)
 	}
 }

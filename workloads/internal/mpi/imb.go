@@ -29,20 +29,24 @@ type imb struct {
 var imbNames = map[step.Pattern]string{
 	step.PingPong: "PingPong", step.Exchange: "Exchange", step.Overlap: "Exchange", step.Shift: "Sendrecv", step.Stream: "Uniband",
 	step.Allreduce: "Allreduce", step.Broadcast: "Bcast", step.Gather: "Gather", step.AllToAll: "Alltoall",
+	step.Allgather: "Allgather", step.Reduce: "Reduce", step.ReduceScatter: "Reduce_scatter", step.Halo2D: "Exchange", step.Halo3D: "Exchange",
 }
 
-func (b *imb) measure(ctx context.Context, run launch, l layout, p plan, a allowance) (map[item]timing, error) {
+func (b *imb) measure(ctx context.Context, run launch, l step.Layout, p plan, a allowance) (map[item]timing, error) {
 	// With several ranks a node, neighbours are on other nodes only in a new order of ranks, which
-	// collectives should not see. With many messages in flight, Uniband needs far fewer repetitions. So each has its own launch.
-	const plain, reordered, windowed = 0, 1, 2
-	var groups [3][]item
+	// collectives should not see. With many messages in flight, Uniband needs far fewer repetitions. A pattern with a message
+	// for every rank cannot afford the others' largest sizes. So each has its own launch.
+	const plain, reordered, windowed, perRank = 0, 1, 2, 3
+	var groups [4][]item
 	for _, it := range p.items {
 		group := plain
 		switch name := imbNames[it.pattern]; {
-		case name == "Uniband" && (l.ranks() > 2 || b.inFlight(p.items) > fewInFlight):
+		case name == "Uniband" && (l.Ranks() > 2 || b.inFlight(p.items) > fewInFlight):
 			group = windowed
-		case l.ppn > 1 && (name == "PingPong" || name == "Exchange" || name == "Sendrecv"):
+		case l.PPN > 1 && (name == "PingPong" || name == "Exchange" || name == "Sendrecv"):
 			group = reordered
+		case it.pattern.PerRank() && slices.Max(sizesOf(p.items))*l.Ranks() > 4*bulk:
+			group = perRank
 		}
 		groups[group] = append(groups[group], it)
 	}
@@ -58,7 +62,7 @@ func (b *imb) measure(ctx context.Context, run launch, l layout, p plan, a allow
 			return nil, err
 		}
 		if group == reordered {
-			argv = append(argv, "-map", fmt.Sprintf("%dx%d", l.ppn, l.nodes))
+			argv = append(argv, "-map", fmt.Sprintf("%dx%d", l.PPN, l.Nodes))
 		}
 		text, err := run(ctx, argv...)
 		if err != nil {
@@ -84,7 +88,7 @@ func (b *imb) inFlight(items []item) int {
 }
 
 // command runs every benchmark at every size, since IMB takes one list of sizes and a launch costs more.
-func (b *imb) command(ctx context.Context, l layout, items []item, a allowance) ([]string, error) {
+func (b *imb) command(ctx context.Context, l step.Layout, items []item, a allowance) ([]string, error) {
 	var names []string
 	for _, it := range items {
 		if name := imbNames[it.pattern]; !slices.Contains(names, name) {
@@ -106,8 +110,8 @@ func (b *imb) command(ctx context.Context, l layout, items []item, a allowance) 
 	if slices.Equal(names, []string{"Uniband"}) {
 		repetitions = max(2, min(repetitions/8, int(each*a.rate)/(b.inFlight(items)*slices.Max(sizes))))
 	}
-	argv = append(argv, "-npmin", strconv.Itoa(l.ranks()), "-msglen", file, "-iter", fmt.Sprintf("%d,%d", repetitions, megabytes))
-	if l.ranks() > 2 && slices.Contains(names, "PingPong") {
+	argv = append(argv, "-npmin", strconv.Itoa(l.Ranks()), "-msglen", file, "-iter", fmt.Sprintf("%d,%d", repetitions, megabytes))
+	if l.Ranks() > 2 && slices.Contains(names, "PingPong") {
 		argv = append(argv, "-multi", "0")
 	}
 	return argv, nil
@@ -123,14 +127,14 @@ func (b *imb) sizesFile(ctx context.Context, sizes []int) (path string, err erro
 	return b.files[list], err
 }
 
-func readIMB(text string, l layout, items []item, timings map[item]timing) error {
+func readIMB(text string, l step.Layout, items []item, timings map[item]timing) error {
 	if !strings.Contains(text, lastLine) {
 		return study.Faultf(study.Failed, "IMB-MPI1 did not run to its end")
 	}
 	tables := parseTables(text)
 	for _, it := range items {
 		at := slices.IndexFunc(tables, func(t table) bool {
-			return t.title == imbNames[it.pattern] && (t.processes == l.ranks() || it.pattern == step.PingPong && t.processes == 2)
+			return t.title == imbNames[it.pattern] && (t.processes == l.Ranks() || it.pattern == step.PingPong && t.processes == 2)
 		})
 		if at < 0 {
 			return noResult("IMB-MPI1", it)
@@ -142,13 +146,13 @@ func readIMB(text string, l layout, items []item, timings map[item]timing) error
 		case step.Stream:
 			var messages float64
 			messages, ok = tables[at].at(it.size, "Msg/sec")
-			microseconds = 1e6 * float64(l.ranks()/2) / messages
+			microseconds = 1e6 * float64(l.Ranks()/2) / messages
 		}
 		if !ok {
 			return noResult("IMB-MPI1", it)
 		}
 		repetitions, _ := tables[at].at(it.size, "#repetitions")
-		timings[it] = timing{seconds: microseconds * 1e-6, operations: int64(repetitions), composed: it.pattern == step.Overlap}
+		timings[it] = fromExchange(l, it, timing{seconds: microseconds * 1e-6, operations: int64(repetitions), composed: it.pattern == step.Overlap})
 	}
 	return nil
 }

@@ -12,7 +12,12 @@ type item struct {
 	pattern step.Pattern
 	size    int
 	compute time.Duration
+	// apart keeps one operation from overlapping with the next, as the root of a broadcast otherwise runs ahead.
+	apart bool
 }
+
+// mostGathered bounds the bytes that a rank holds of all other ranks, in the runs that autotune plans itself.
+const mostGathered = 64 << 20
 
 // timing is what a driver found for an item.
 type timing struct {
@@ -21,12 +26,23 @@ type timing struct {
 	operations int64
 	// composed says that the time was worked out from another pattern's.
 	composed bool
+	// rounds has the seconds of each round, from a driver that makes several. seconds is their median.
+	rounds []float64
 }
 
-// plan lists the distinct items of some phases, with how often a step has each.
+func (t timing) samples() []float64 {
+	if t.rounds == nil {
+		return []float64{t.seconds}
+	}
+	return t.rounds
+}
+
+// plan lists the distinct items of some phases, with how often a step has each. Without counts, the items share the time evenly.
 type plan struct {
 	items  []item
 	counts map[item]int
+	// limits has the seconds above which an item has lost, and need not be timed well.
+	limits map[item]float64
 }
 
 func newPlan(phases []step.Phase) plan {
@@ -39,7 +55,7 @@ func newPlan(phases []step.Phase) plan {
 	}
 	for _, phase := range phases {
 		for _, size := range phase.Sizes {
-			add(item{phase.Pattern, size, phase.Compute}, phase.Count)
+			add(item{pattern: phase.Pattern, size: size, compute: phase.Compute}, phase.Count)
 			if phase.Pattern == step.Overlap {
 				add(item{pattern: step.Exchange, size: size}, phase.Count)
 			}
@@ -54,7 +70,7 @@ func phaseTimes(phases []step.Phase, timings map[item]timing) []study.PhaseTime 
 		t := study.PhaseTime{Workload: phase.Workload, Name: phase.Name, Engine: Name}
 		var alone float64
 		for _, size := range phase.Sizes {
-			found := timings[item{phase.Pattern, size, phase.Compute}]
+			found := timings[item{pattern: phase.Pattern, size: size, compute: phase.Compute}]
 			t.Seconds += found.seconds * float64(phase.Count)
 			t.Composed = t.Composed || found.composed
 			alone += timings[item{pattern: step.Exchange, size: size}].seconds * float64(phase.Count)
@@ -69,23 +85,8 @@ func phaseTimes(phases []step.Phase, timings map[item]timing) []study.PhaseTime 
 	return times
 }
 
-// layout is how the patterns see a job. On a single node, each rank counts as a node.
-type layout struct{ nodes, ppn int }
-
-func (l layout) ranks() int { return l.nodes * l.ppn }
-
 // crossing is the least number of bytes that one operation sends between nodes, whatever the algorithm.
-func (l layout) crossing(it item) int64 {
-	messages := map[step.Pattern]int{
-		step.PingPong:  l.nodes / 2 * 2 * l.ppn,
-		step.Exchange:  2 * l.ranks(),
-		step.Shift:     l.ranks(),
-		step.Overlap:   2 * l.ranks(),
-		step.Stream:    l.nodes / 2 * l.ppn,
-		step.Allreduce: l.nodes,
-		step.Broadcast: l.nodes - 1,
-		step.Gather:    (l.nodes - 1) * l.ppn,
-		step.AllToAll:  (l.ranks() - l.ppn) * l.ranks(),
-	}[it.pattern]
+func crossing(l step.Layout, it item) int64 {
+	messages, _ := l.Traffic(it.pattern)
 	return int64(messages) * int64(it.size)
 }

@@ -32,11 +32,16 @@ type library struct {
 	driver  driver
 	env     []string
 	place   knobs.MPIPlacement
-	notes   []string
+	// job is zero outside a scheduler's allocation.
+	job          runners.Alloc
+	notes        []string
+	bindingNoted bool
 }
 
 func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, mpi *knobs.MPI, o Options) (*library, error) {
-	l := &library{MPI: mpi, cluster: cluster, inv: inv, place: placement(cluster, inv, o.PPN)}
+	l := &library{MPI: mpi, cluster: cluster, inv: inv}
+	l.job, _, _ = runners.Allocation() // the cluster could not have been opened on a bad one
+	l.place = l.wholePlacement(o.PPN)
 	if mpi.Command(l.place) == nil {
 		return nil, usage.Errorf("--mpi names %s, but there is no launcher to run a workload with; give --mpirun", mpi)
 	}
@@ -63,23 +68,10 @@ func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.I
 	return l, l.probe(ctx)
 }
 
-func placement(cluster *runners.Cluster, inv *inventory.Inventory, ppn int) knobs.MPIPlacement {
-	p := knobs.MPIPlacement{Hosts: cluster.Hosts(), PPN: max(1, ppn)}
-	if inv.OneStack() {
-		p.Hosts, p.PPN = p.Hosts[:1], max(2, len(p.Hosts)*p.PPN)
-		if cluster.Runner() == "local" || cluster.Loopback() {
-			p.Hosts = nil
-		}
+func (l *library) note(text string) {
+	if !slices.Contains(l.notes, text) {
+		l.notes = append(l.notes, text)
 	}
-	sharing := p.PPN
-	if cluster.Runner() == "lab" {
-		sharing = p.Ranks()
-	}
-	p.Crowded = slices.ContainsFunc(inv.Nodes, func(n inventory.Node) bool { return n.CPUs < sharing })
-	if job, found, _ := runners.Allocation(); found && job.PPN > 0 && job.PPN < p.PPN {
-		p.Crowded = true
-	}
-	return p
 }
 
 func (l *library) chooseDriver(ctx context.Context, compiler string) error {
@@ -94,15 +86,26 @@ func (l *library) chooseDriver(ctx context.Context, compiler string) error {
 	if l.driver, name = benchmarkOf(l.MPI, l.cluster); l.driver == nil || compiler != "" {
 		return err
 	}
-	l.notes = append(l.notes, fmt.Sprintf("No compiler for %s works here, so the workload runs through %s: payloads are not checked, and overlap is not measured.", l.MPI, name))
+	l.note(fmt.Sprintf("No compiler for %s works here, so the workload runs through %s: payloads are not checked, and overlap is not measured.", l.MPI, name))
 	return nil
 }
 
-func layoutOf(p knobs.MPIPlacement) layout {
-	if len(p.Hosts) < 2 {
-		return layout{nodes: p.PPN, ppn: 1}
-	}
-	return layout{nodes: len(p.Hosts), ppn: p.PPN}
+// task is one measurement, which the step program makes in one launch.
+type task struct {
+	knobs  *knobs.MPIKnobs
+	place  knobs.MPIPlacement
+	config space.Config
+	extra  []study.Variable
+	plan   plan
+	allowance
+	deadline time.Duration
+}
+
+// measured is what a task found.
+type measured struct {
+	timings map[item]timing
+	binding binding
+	trial   *knobs.MPITrial
 }
 
 func (l *library) run(ctx context.Context, r step.Run) (step.Result, error) {
@@ -110,42 +113,53 @@ func (l *library) run(ctx context.Context, r step.Run) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	timings, reported, err := l.measure(ctx, l.place, r)
+	found, err := l.measure(ctx, task{
+		knobs: l.knobs, place: l.place, config: r.Config, extra: r.Extra, plan: newPlan(r.Phases),
+		allowance: allowance{window: r.Window, sustained: r.Sustained}, deadline: r.Deadline,
+	})
 	if err != nil {
 		return step.Result{}, err
 	}
 	var payload int64
-	for it, t := range timings {
-		// A benchmark times an overlap as an exchange, which is counted already.
-		if len(l.place.Hosts) > 1 && (it.pattern != step.Overlap || !t.composed) {
-			payload += layoutOf(l.place).crossing(it) * t.operations
+	for it, t := range found.timings {
+		// A benchmark times an overlap or a halo as an exchange, which another item may have counted already.
+		_, shared := found.timings[item{pattern: step.Exchange, size: it.size}]
+		if len(l.place.Hosts) > 1 && (it.pattern == step.Exchange || !t.composed || !shared) {
+			payload += crossing(layoutOf(l.place), it) * t.operations
 		}
+	}
+	reported, err := found.trial.Proof()
+	if err != nil {
+		return step.Result{}, err
 	}
 	rails := l.knobs.Rails(r.Config)
 	counted, err := counters.Prove(ctx, rails, payload)
 	if err != nil {
 		return step.Result{}, err
 	}
-	reached, err := compareWithLinks(rails, layoutOf(l.place), timings)
-	return step.Result{Phases: phaseTimes(r.Phases, timings), Proof: reported + "; " + counted + reached}, err
+	result := step.Result{Phases: phaseTimes(r.Phases, found.timings), Proof: reported + "; " + counted}
+	if found.binding.allowed > 0 {
+		l.noteBinding(found.binding)
+		result.Proof += "; " + found.binding.String()
+	}
+	reached, err := compareWithLinks(rails, layoutOf(l.place), found.timings)
+	result.Proof += reached
+	return result, err
 }
 
-// measure returns the times, and what the library said about its transport.
-func (l *library) measure(ctx context.Context, place knobs.MPIPlacement, r step.Run) (map[item]timing, string, error) {
-	trial, err := l.knobs.Trial(r.Config, r.Extra)
-	if err != nil {
-		return nil, "", err
+func (l *library) measure(ctx context.Context, t task) (found measured, err error) {
+	if found.trial, err = t.knobs.Trial(t.config, t.extra); err != nil {
+		return found, err
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, r.Deadline, study.Faultf(study.Hung, "the job did not end within %v", r.Deadline.Round(time.Millisecond)))
+	limited, cancel := context.WithTimeoutCause(ctx, t.deadline, study.Faultf(study.Hung, "the job did not end within %v", t.deadline.Round(time.Millisecond)))
 	defer cancel()
-	timings, err := l.driver.measure(limited, func(ctx context.Context, program ...string) (string, error) {
-		return l.launch(ctx, trial, l.Command(place, program...))
-	}, layoutOf(place), newPlan(r.Phases), allowance{r.Window, l.rate(r.Config), r.Sustained})
-	if err != nil {
-		return nil, "", err
-	}
-	reported, err := trial.Proof()
-	return timings, reported, err
+	t.rate = l.rate(t.config)
+	found.timings, err = l.driver.measure(limited, func(ctx context.Context, program ...string) (string, error) {
+		text, err := l.launch(ctx, found.trial, t.place, program)
+		found.binding = parseBinding(text)
+		return text, err
+	}, layoutOf(t.place), t.plan, t.allowance)
+	return found, err
 }
 
 // rate is what raw transfers reached on a configuration's rails, or else on the fastest network.
@@ -163,13 +177,13 @@ func (l *library) rate(config space.Config) float64 {
 var errFinalizeHangs = errors.New("the job hangs in MPI_Finalize")
 
 // launch returns a job's standard output. A job that hangs after its last result has still measured it.
-func (l *library) launch(ctx context.Context, trial *knobs.MPITrial, argv []string) (string, error) {
+func (l *library) launch(ctx context.Context, trial *knobs.MPITrial, place knobs.MPIPlacement, program []string) (string, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var stdout, stderr output
 	stdout.complete = func() { time.AfterFunc(finalizeGrace, func() { stop(errFinalizeHangs) }) }
 	status, err := l.cluster.Launch(ctx, runners.Job{
-		Argv: argv, Env: slices.Concat(l.env, trial.Env), Unset: trial.Unset,
+		Argv: l.Command(place, program...), Env: slices.Concat(l.env, l.slots(place), trial.Env), Unset: trial.Unset,
 		Stdout: io.MultiWriter(&stdout, trial.Writer()), Stderr: io.MultiWriter(&stderr, trial.Writer()),
 	})
 	hung, late := errors.AsType[*study.Fault](context.Cause(ctx))

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"slices"
 
 	"autotune/internal/inventory"
 	"autotune/internal/study"
@@ -11,14 +12,16 @@ import (
 // bulk is the size from which a message's time is mostly bandwidth.
 const bulk = 256 << 10
 
+var pointToPoint = []step.Pattern{step.PingPong, step.Exchange, step.Shift, step.Stream, step.Halo2D, step.Halo3D}
+
 // compareWithLinks sets the best rate of large messages beside the rails' rated speed and a raw transfer,
 // since the right fabric can still give half its bandwidth. A rate that no such link can reach is void.
-func compareWithLinks(rails []inventory.Network, l layout, timings map[item]timing) (string, error) {
+func compareWithLinks(rails []inventory.Network, l step.Layout, timings map[item]timing) (string, error) {
 	var reached, rated, raw float64
 	for it, t := range timings {
-		inTurn := map[step.Pattern]int{step.PingPong: 2, step.Exchange: 2, step.Shift: 1, step.Stream: 1}[it.pattern]
-		if it.size >= bulk && !t.composed {
-			reached = max(reached, float64(inTurn*l.ppn*it.size)/t.seconds)
+		_, inTurn := l.Traffic(it.pattern)
+		if it.size >= bulk && !t.composed && slices.Contains(pointToPoint, it.pattern) {
+			reached = max(reached, float64(inTurn*it.size)/t.seconds)
 		}
 	}
 	for _, rail := range rails {

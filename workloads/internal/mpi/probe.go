@@ -22,7 +22,7 @@ const probeDeadline = 30 * time.Second
 func (l *library) probe(ctx context.Context) error {
 	place := l.place
 	if len(place.Hosts) > 1 {
-		place.Hosts, place.PPN = place.Hosts[:2], 1
+		place = l.placeOn(2, 1)
 	}
 	// A launch mostly waits, and a probe times nothing, so they run side by side.
 	probes := l.knobs.Probes()
@@ -63,10 +63,13 @@ func (l *library) probe(ctx context.Context) error {
 }
 
 func (l *library) try(ctx context.Context, place knobs.MPIPlacement, config space.Config) (*study.Fault, error) {
-	_, _, err := l.measure(ctx, place, step.Run{
-		Phases: []step.Phase{{Pattern: step.Exchange, Sizes: []int{8}, Count: 1}},
-		Config: config, Window: time.Millisecond, Deadline: probeDeadline,
+	found, err := l.measure(ctx, task{
+		knobs: l.knobs, place: place, config: config, plan: plan{items: []item{{pattern: step.Exchange, size: 8}}},
+		allowance: allowance{window: time.Millisecond}, deadline: probeDeadline,
 	})
+	if err == nil {
+		_, err = found.trial.Proof()
+	}
 	if fault, ok := errors.AsType[*study.Fault](err); ok {
 		return fault, nil
 	}

@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"time"
 
+	"autotune/internal/stats"
 	"autotune/internal/study"
+	"autotune/workloads/internal/step"
 )
 
 // launch runs a program on all the ranks of a trial, and returns its standard output.
@@ -19,24 +21,37 @@ type allowance struct {
 	rate   float64
 	// sustained asks for means, which the libraries' benchmarks always give.
 	sustained bool
+	// rounds splits the window, and yield makes waiting ranks give up their processor. Only the step program does either.
+	rounds int
+	yield  bool
 }
 
 // driver times items with some MPI program.
 type driver interface {
-	measure(ctx context.Context, run launch, l layout, p plan, a allowance) (map[item]timing, error)
+	measure(ctx context.Context, run launch, l step.Layout, p plan, a allowance) (map[item]timing, error)
 }
 
 // stepProgram is the path of autotune's own program, on every node.
 type stepProgram string
 
-func (s stepProgram) measure(ctx context.Context, run launch, l layout, p plan, a allowance) (map[item]timing, error) {
+func (s stepProgram) measure(ctx context.Context, run launch, l step.Layout, p plan, a allowance) (map[item]timing, error) {
 	statistic := "median"
 	if a.sustained {
 		statistic = "mean"
 	}
-	argv := []string{string(s), strconv.Itoa(l.nodes), strconv.Itoa(l.ppn), strconv.FormatInt(a.window.Microseconds(), 10), statistic}
+	waiting := "block"
+	if a.yield {
+		waiting = "yield"
+	}
+	argv := []string{
+		string(s), strconv.Itoa(l.Nodes), strconv.Itoa(l.PPN),
+		strconv.FormatInt(a.window.Microseconds(), 10), strconv.Itoa(max(1, a.rounds)), statistic, waiting,
+	}
+	sides := func(of [3]int) string { return fmt.Sprintf("%dx%dx%d", of[0], of[1], of[2]) }
 	for _, it := range p.items {
-		argv = append(argv, fmt.Sprintf("%s:%d:%d:%d", it.pattern, it.size, p.counts[it], it.compute.Nanoseconds()))
+		grid, apart := l.Grid(it.pattern.Dimensions()), map[bool]int{true: 1}[it.apart]
+		argv = append(argv, fmt.Sprintf("%s:%d:%d:%d:%.0f:%d:%s:%s",
+			it.pattern, it.size, p.counts[it], it.compute.Nanoseconds(), p.limits[it]*1e9, apart, sides(grid.Nodes), sides(grid.Block)))
 	}
 	text, err := run(ctx, argv...)
 	if err != nil {
@@ -54,7 +69,8 @@ func parseTimes(text string, items []item) (map[item]timing, error) {
 		picoseconds, _ := strconv.ParseFloat(match[2], 64)
 		operations, _ := strconv.ParseInt(match[3], 10, 64)
 		if index < len(items) && picoseconds > 0 {
-			timings[items[index]] = timing{seconds: picoseconds * 1e-12, operations: operations}
+			rounds := append(timings[items[index]].rounds, picoseconds*1e-12)
+			timings[items[index]] = timing{seconds: stats.Median(rounds), operations: operations, rounds: rounds}
 		}
 	}
 	if len(timings) < len(items) {

@@ -16,7 +16,7 @@ import (
 	"autotune/workloads/internal/step"
 )
 
-var pair = layout{nodes: 2, ppn: 1}
+var pair = step.Layout{Nodes: 2, PPN: 1}
 
 func captured(t *testing.T, path string) string {
 	t.Helper()

@@ -31,6 +31,21 @@ type Traits struct {
 	LaunchPerSize bool
 	// RareStalls says that stalls can be tenths of a second apart, so that only a long run counts them.
 	RareStalls bool
+	// Library is nil unless the ranks run an MPI library, and so read the settings that a job would get.
+	Library Library
+}
+
+// Library is what only an engine that runs an MPI library can do.
+type Library interface {
+	// Harms returns the traffic that tuned settings slow down. Its error is a *study.Fault if they do not run.
+	Harms(ctx context.Context, tuned, current Settings) ([]study.Harm, error)
+}
+
+// Settings are those of launches that an engine plans itself. Its fields are as in Run.
+type Settings struct {
+	Config   space.Config
+	Extra    []study.Variable
+	Deadline time.Duration
 }
 
 // Run asks for one measurement.

@@ -46,7 +46,15 @@ func (p Pattern) PerRank() bool {
 }
 
 // Dimensions returns those of a halo's grid, and zero for any other pattern.
-func (p Pattern) Dimensions() int { return map[Pattern]int{Halo2D: 2, Halo3D: 3}[p] }
+func (p Pattern) Dimensions() int {
+	switch p {
+	case Halo2D:
+		return 2
+	case Halo3D:
+		return 3
+	}
+	return 0
+}
 
 // Kind says which network a phase travels on.
 type Kind string

@@ -30,6 +30,7 @@ const (
 
 var patterns = []step.Pattern{
 	step.PingPong, step.Exchange, step.Shift, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap,
+	step.Allgather, step.Reduce, step.ReduceScatter, step.Halo2D, step.Halo3D,
 }
 
 // Parse reads a workload file's text. Errors name the path and the line.
@@ -175,8 +176,8 @@ func parseSizes(n input.Node, pattern step.Pattern) ([]int, error) {
 		case size < 1 || size > MaxSize:
 			return nil, item.Errorf("size %s is outside the limits of 1 byte to %s; for more data, raise the count",
 				input.FormatSize(size), input.FormatSize(MaxSize))
-		case pattern == step.Allreduce && size%8 != 0:
-			return nil, item.Errorf("an allreduce sums 8-byte numbers, and %d is no multiple of 8; use %d", size, (size+7)/8*8)
+		case pattern.Sums() && size%8 != 0:
+			return nil, item.Errorf("%s sums 8-byte numbers, and %d is no multiple of 8; use %d", pattern, size, (size+7)/8*8)
 		}
 	}
 	return sizes, nil

@@ -48,7 +48,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		"phases: []": "line 1: the list is empty",
 		start:        `line 2: this phase has no "sizes"`,
 		"phases:\n- sizes: 8\n  pattern: alreduce":                     `line 3: unknown pattern "alreduce"; did you mean "allreduce"?`,
-		"phases:\n- pattern: allreduce\n  sizes: 12":                   "line 3: an allreduce sums 8-byte numbers",
+		"phases:\n- pattern: allreduce\n  sizes: 12":                   "line 3: allreduce sums 8-byte numbers",
 		"phases:\n- pattern: overlap\n  sizes: 8":                      `line 2: an overlap phase needs "compute"`,
 		"phases:\n- {pattern: overlap, sizes: 8,\n  compute: 5}":       `line 3: compute "5" is not a time`,
 		start + "  size: 8":                                            `line 3: unknown key "size"; did you mean "sizes"?`,

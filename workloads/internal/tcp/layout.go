@@ -25,13 +25,22 @@ func (l layout) neighbours(id int) [2]int {
 	return [2]int{(id + l.PPN) % l.ranks(), (id - l.PPN + l.ranks()) % l.ranks()}
 }
 
+// faces returns a rank's neighbours in an exchange or a halo.
+func (l layout) faces(id int, pattern step.Pattern) []int {
+	if dimensions := pattern.Dimensions(); dimensions > 0 {
+		return step.Layout(l).Grid(dimensions).Neighbours(id)
+	}
+	ring := l.neighbours(id)
+	return ring[:]
+}
+
 // cube returns how many ranks take part in recursive doubling. Each of the rest leans on the rank that far below it.
 func (l layout) cube() int { return 1 << (bits.Len(uint(l.ranks())) - 1) }
 
 // peers lists the ranks that a rank needs a link to. Each of them lists it in turn.
 func (l layout) peers(id int, phases []step.Phase) []int {
 	peers := map[int]bool{}
-	// Every run reduces, to agree on its timings. A broadcast's tree uses these links too.
+	// Every run reduces, to agree on its timings. The tree of a broadcast or a reduce uses these links too.
 	for bit := 1; bit < l.ranks(); bit *= 2 {
 		if id^bit < l.ranks() {
 			peers[id^bit] = true
@@ -43,13 +52,13 @@ func (l layout) peers(id int, phases []step.Phase) []int {
 			if peer, _, found := l.partner(id); found {
 				peers[peer] = true
 			}
-		case step.Exchange, step.Shift, step.Overlap:
-			for _, peer := range l.neighbours(id) {
+		case step.Exchange, step.Shift, step.Overlap, step.Halo2D, step.Halo3D:
+			for _, peer := range l.faces(id, phase.Pattern) {
 				peers[peer] = true
 			}
-		case step.Gather, step.AllToAll:
+		case step.Gather, step.AllToAll, step.Allgather, step.ReduceScatter:
 			for peer := range l.ranks() {
-				if peer != id && (phase.Pattern == step.AllToAll || id == 0 || peer == 0) {
+				if peer != id && (phase.Pattern != step.Gather || id == 0 || peer == 0) {
 					peers[peer] = true
 				}
 			}

@@ -41,14 +41,14 @@ func (r *rank) operate(phase *step.Phase, size int) error {
 		return r.oneWay(false, size)
 	case step.Stream:
 		return r.oneWay(true, size)
-	case step.Exchange:
-		r.postExchange(size)
+	case step.Exchange, step.Halo2D, step.Halo3D:
+		r.postFaces(phase.Pattern, size)
 	case step.Shift:
 		ring := r.neighbours(r.id)
 		r.post(out, ring[0], size, nil)
 		r.post(in, ring[1], size, nil)
 	case step.Overlap:
-		r.postExchange(size)
+		r.postFaces(phase.Pattern, size)
 		if err := r.start(); err != nil {
 			return err
 		}
@@ -60,7 +60,9 @@ func (r *rank) operate(phase *step.Phase, size int) error {
 		return r.broadcast(size)
 	case step.Gather:
 		r.postGather(size)
-	case step.AllToAll:
+	case step.Reduce:
+		return r.reduceToRoot(size)
+	case step.AllToAll, step.Allgather, step.ReduceScatter: // the direct algorithm of each sends the same messages
 		r.postAllToAll(size)
 	default:
 		return fmt.Errorf("unknown pattern %q", phase.Pattern)
@@ -85,9 +87,13 @@ func (r *rank) oneWay(forward bool, size int) error {
 	return r.transfer(in, peer, size, nil)
 }
 
-func (r *rank) postExchange(size int) {
+func (r *rank) postFaces(pattern step.Pattern, size int) {
+	faces := &r.faceRanks[pattern.Dimensions()]
+	if *faces == nil {
+		*faces = r.faces(r.id, pattern)
+	}
 	for _, way := range [...]direction{out, in} {
-		for _, peer := range r.neighbours(r.id) {
+		for _, peer := range *faces {
 			r.post(way, peer, size, nil)
 		}
 	}
@@ -128,6 +134,21 @@ func (r *rank) broadcast(size int) error {
 		}
 	}
 	return r.finish()
+}
+
+// reduceToRoot sends the messages of a broadcast the other way. It adds nothing up.
+func (r *rank) reduceToRoot(size int) error {
+	for bit := 1; bit < r.ranks(); bit *= 2 {
+		if r.id&bit != 0 {
+			return r.transfer(out, r.id-bit, size, nil)
+		}
+		if r.id+bit < r.ranks() {
+			if err := r.transfer(in, r.id+bit, size, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // allreduce sums numbers whose total every rank can work out, and checks it.

@@ -82,6 +82,8 @@ type rank struct {
 	layout
 	id    int
 	links map[int]*link
+	// faceRanks keeps the result of faces, by the pattern's dimensions.
+	faceRanks [4][]int
 	// sent counts the bytes that went to other nodes.
 	sent int64
 	// sustained asks for mean times.

@@ -24,6 +24,7 @@ import (
 
 var allPatterns = []step.Pattern{
 	step.PingPong, step.Exchange, step.Shift, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap,
+	step.Allgather, step.Reduce, step.ReduceScatter, step.Halo2D, step.Halo3D,
 }
 
 func phaseOf(pattern step.Pattern, sizes ...int) step.Phase {
@@ -111,6 +112,7 @@ func TestPatternsSendWhatTheyStandFor(t *testing.T) {
 	for pattern, want := range map[step.Pattern]int64{
 		step.PingPong: 2 * 2 * size, step.Stream: 2 * (size + 1), step.Exchange: 6 * 2 * size, step.Shift: 6 * size, step.Overlap: 6 * 2 * size,
 		step.Gather: 4 * size, step.AllToAll: 6 * 4 * size, step.Broadcast: 2 * size, step.Allreduce: 8 * size,
+		step.Allgather: 6 * 4 * size, step.ReduceScatter: 6 * 4 * size, step.Reduce: 2 * size, step.Halo2D: 6 * size, step.Halo3D: 6 * size,
 	} {
 		phase := phaseOf(pattern, size)
 		s := newSite(t, l, 1, phase)

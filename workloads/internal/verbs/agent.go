@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -36,6 +37,8 @@ type command struct {
 	Tool tool     `json:"tool"`
 	Args []string `json:"args"`
 	Env  []string `json:"env,omitempty"`
+	// Port is the port's folder under /sys/class/infiniband.
+	Port string `json:"port,omitempty"`
 }
 
 type output struct {
@@ -86,6 +89,9 @@ func execute(ctx context.Context, c command) (output, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var stdout, stderr head
+	if index := partition(filepath.Join("/sys/class/infiniband", c.Port)); index > 0 {
+		c.Args = slices.Insert(c.Args, 0, fmt.Sprintf("--pkey_index=%d", index))
+	}
 	cmd := exec.CommandContext(ctx, string(c.Tool), c.Args...)
 	cmd.Env = slices.Concat(os.Environ(), c.Env, []string{"LC_ALL=C"})
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr

@@ -73,13 +73,14 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 }
 
 func (e *Engine) learn(ctx context.Context) (abilities, error) {
-	flows := e.flows(e.fabrics.Rails(space.Config{space.Fabric: e.fabrics.Baseline()}))
+	rails := e.fabrics.Rails(space.Config{space.Fabric: e.fabrics.Baseline()})
+	flows := e.flows(rails)
 	first := test{probe: probe{latency, smallest}, settings: plain, iterations: 5}
 	reports, err := runFlows(ctx, flows, first, patience)
 	if err != nil {
 		return abilities{}, err
 	}
-	able := abilities{mtu: 4096, inline: true, datagrams: flows[0].server.end.Transport != inventory.IWARP}
+	able := abilities{mtu: 4096, inline: true, datagrams: flows[0].server.end.Transport != inventory.IWARP, members: rails[0].Members}
 	for _, r := range reports {
 		// Left alone, a latency test inlines as much as perftest trusts the adapter with.
 		able.mtu, able.inline = min(able.mtu, r.mtu), able.inline && r.inline >= usualInline
@@ -118,7 +119,7 @@ func (e *Engine) Notes() []string {
 		"and messages split over rails or datagrams are composed from those point-to-point times.",
 		"The messages travel on verbs, around the IP stack, so IPoIB mode, IPoIB MTU and TCP settings cannot affect them. Those move only io phases."}
 	if e.options.PPN > 1 {
-		notes = append(notes, "The verbs engine measures one rank on each node, whatever --ppn says.")
+		notes = append(notes, "The verbs engine measures one rank on each node, whatever --ppn says. In a halo, that rank sends all the faces that leave its node.")
 	}
 	if hosts := e.cluster.Hosts(); len(hosts)%2 == 1 {
 		notes = append(notes, fmt.Sprintf("The verbs engine pairs nodes, so %s sent no messages.", hosts[len(hosts)-1]))
@@ -172,7 +173,7 @@ func (e *Engine) Run(ctx context.Context, run step.Run) (step.Result, error) {
 			t.env = append(t.env, v.Name+"="+v.Value)
 		}
 	}
-	p := plan{nodes: len(e.inv.Nodes), rails: len(rails)}
+	p := plan{nodes: len(e.inv.Nodes), rails: len(rails), ppn: e.options.PPN}
 	if t.connection == unreliable {
 		p.datagram = e.able.mtu
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -43,13 +44,14 @@ type test struct {
 }
 
 func (t test) command(end inventory.End, port int) command {
-	c := command{Tool: sendLatency, Env: t.env}
+	c := command{Tool: sendLatency, Env: t.env, Port: fmt.Sprintf("%s/ports/%d", end.Adapter, end.Port)}
 	option := func(flag string, value int) { c.Args = append(c.Args, flag, strconv.Itoa(value)) }
 	c.Args = []string{"-F", "-d", end.Adapter, "-c", strings.ToUpper(string(t.connection))}
 	option("-i", end.Port)
 	option("-p", port)
 	option("-s", t.bytes)
 	option("-n", t.iterations)
+	c.Args = append(c.Args, laneOptions(os.Getenv)...)
 	if t.inline > 0 {
 		option("-I", t.inline)
 	}

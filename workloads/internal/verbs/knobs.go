@@ -58,11 +58,13 @@ func settingsOf(config space.Config) settings {
 type abilities struct {
 	mtu               int
 	inline, datagrams bool
+	// members counts the ports of a bond. UCX opens a queue pair for each.
+	members int
 }
 
 // current reads the settings that the user's jobs have now from the variables that their libraries read.
 func current(able abilities, getenv func(string) string) (settings, error) {
-	s := settings{connection: reliable, mtu: able.mtu, queuePairs: 1, inline: usualInline}
+	s := settings{connection: reliable, mtu: able.mtu, queuePairs: max(1, able.members), inline: usualInline}
 	for _, v := range []struct {
 		name   string
 		target *int

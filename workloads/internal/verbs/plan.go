@@ -33,6 +33,8 @@ type term struct {
 // plan turns phases into sums of terms.
 type plan struct {
 	nodes, rails int
+	// ppn counts only in a halo, where it decides how many faces leave a node.
+	ppn int
 	// datagram is the size of the largest message where that is bounded, as on UD, or zero.
 	datagram int
 }
@@ -60,13 +62,16 @@ func (p plan) operation(pattern step.Pattern, size int) []term {
 		return p.message(oneWay, size, 1)
 	case step.Shift:
 		return append(p.message(twoWay, size, 1), start...)
-	case step.Allreduce, step.Broadcast:
+	case step.Allreduce, step.Broadcast, step.Reduce:
 		// Recursive doubling and a binomial tree both take one message for each doubling of the nodes.
 		return p.message(latency, size, rounds)
 	case step.Gather:
 		return append(p.message(oneWay, size, others), start...)
-	case step.AllToAll:
+	case step.AllToAll, step.Allgather, step.ReduceScatter:
 		return append(p.message(twoWay, size, others), start...)
+	case step.Halo2D, step.Halo3D:
+		_, faces := step.Layout{Nodes: p.nodes, PPN: max(1, p.ppn)}.Traffic(pattern)
+		return append(p.message(twoWay, size, float64(faces)), start...)
 	default:
 		// An exchange, with its two neighbours. perftest cannot compute meanwhile, so overlap hides nothing.
 		return append(p.message(twoWay, size, 2), start...)

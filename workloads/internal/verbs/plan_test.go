@@ -54,7 +54,7 @@ func TestWhatIsMeasuredAndWhatIsComposed(t *testing.T) {
 func TestManySizesNeedFewProcessesAndAddUpTheSame(t *testing.T) {
 	patterns := []step.Pattern{step.PingPong, step.Exchange, step.Shift, step.Stream, step.Allreduce, step.Broadcast, step.Gather, step.AllToAll, step.Overlap}
 	seeded.Check(t, func(t *rapid.T) {
-		p := plan{rapid.IntRange(2, 128).Draw(t, "nodes"), rapid.IntRange(1, 4).Draw(t, "rails"), rapid.SampledFrom([]int{0, 4096}).Draw(t, "datagram")}
+		p := plan{nodes: rapid.IntRange(2, 128).Draw(t, "nodes"), rails: rapid.IntRange(1, 4).Draw(t, "rails"), datagram: rapid.SampledFrom([]int{0, 4096}).Draw(t, "datagram")}
 		phase := step.Phase{Pattern: rapid.SampledFrom(patterns).Draw(t, "pattern"), Count: 3,
 			Sizes: rapid.SliceOfN(rapid.IntRange(1, 1<<24), 1, 32).Draw(t, "sizes")}
 		together, _, jobs := cost(p, phase)

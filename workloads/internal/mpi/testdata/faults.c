@@ -6,23 +6,35 @@
 
 static int is(const char *fault) { return getenv("FAULT") && strcmp(getenv("FAULT"), fault) == 0; }
 
-/* A barrier begins each series of batches. */
-static double begun;
-
-int MPI_Barrier(MPI_Comm comm)
+/* The stall comes once, well into the timed batches. */
+static int stall_is_due(void)
 {
-	begun = MPI_Wtime();
-	return PMPI_Barrier(comm);
+	static double begun;
+	static int done;
+	begun = begun ? begun : MPI_Wtime();
+	return !done && (done = MPI_Wtime() - begun > 0.25);
+}
+
+int MPI_Gather(const void *from, int count, MPI_Datatype type, void *to, int each, MPI_Datatype to_type, int root, MPI_Comm comm)
+{
+	if (is("slow") && count > 100000)
+		usleep(100000);
+	return PMPI_Gather(from, count, type, to, each, to_type, root, comm);
+}
+
+int MPI_Isend(const void *from, int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Request *request)
+{
+	if (count == 16384 && is("slow"))
+		usleep(20000);
+	return PMPI_Isend(from, count, type, peer, tag, comm, request);
 }
 
 int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
 	while (is("hang"))
 		pause();
-	if (is("stall") && begun && MPI_Wtime() - begun > 0.2) {
+	if (is("stall") && stall_is_due())
 		sleep(2);
-		begun = 0;
-	}
 	return PMPI_Allreduce(from, to, count, type, is("sum") ? MPI_MAX : op, comm);
 }
 

@@ -5,7 +5,7 @@ about: "Molecular dynamics: small ghost-atom exchanges, FFT transposes and energ
 phases:
   # The positions of ghost atoms go out and their forces come back, in each of three directions.
   - name: ghost atoms
-    pattern: exchange
+    pattern: halo3d
     sizes: [1KiB, 4KiB, 16KiB]
     count: 20
   # Long-range forces need a forward and a backward FFT, each with two transposes.

@@ -5,7 +5,7 @@ about: "Ocean model: many small halos and global sums, with file output"
 phases:
   # The edges of two-dimensional tiles, a few cells deep.
   - name: halos
-    pattern: exchange
+    pattern: halo2d
     sizes: [512, 1KiB, 2KiB, 4KiB]
     count: 25
   # Each iteration of the solver ends in a global sum, whose time grows with the number of ranks.

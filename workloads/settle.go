@@ -1,0 +1,46 @@
+package workloads
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/workloads/internal/step"
+)
+
+// Settle fits the bench to the knobs that a study searches, and returns those that are still worth a trial.
+// It leaves out the phases that none of them can move. A study that has trials goes on as it began.
+func (b *Bench) Settle(ctx context.Context, offer space.Offer, record *study.Study) (space.Offer, error) {
+	movesIO := slices.ContainsFunc(offer.Knobs, func(k space.Knob) bool { return k.Scope == space.Node })
+	if i := slices.IndexFunc(record.Trials, func(t study.Trial) bool { return t.Status == study.Done && len(t.Phases) > 0 }); i >= 0 {
+		movesIO = len(record.Trials[i].Phases) == len(b.messages)+len(b.io)
+	}
+	if !movesIO {
+		b.leaveOutIO()
+	}
+	return offer, nil
+}
+
+// leaveOutIO keeps the phases of a workload that has no others, since it would have no cost.
+func (b *Bench) leaveOutIO() {
+	b.io = slices.DeleteFunc(b.io, func(io step.Phase) bool {
+		if !slices.ContainsFunc(b.messages, func(p step.Phase) bool { return p.Workload == io.Workload }) {
+			return false
+		}
+		b.notes = append(b.notes, fmt.Sprintf("The io phase %q of %s is left out, since only node settings (--scope all) can change its time.", io.Name, io.Workload))
+		return true
+	})
+}
+
+// ioNotes says where the io phases travel.
+func (b *Bench) ioNotes() []string {
+	switch {
+	case len(b.io) == 0:
+		return nil
+	case len(b.messages) == 0:
+		return []string{fmt.Sprintf("There are only io phases, which are TCP on %s. No job knob moves them: only node settings (--scope node) can.", b.storage.Name)}
+	}
+	return []string{fmt.Sprintf("The io phases are TCP on %s, whatever the job knobs say.", b.storage.Name)}
+}
