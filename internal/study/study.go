@@ -32,6 +32,14 @@ type Study struct {
 	Site   Site        `json:"site"`
 	Offer  space.Offer `json:"offer"`
 
+	// Profile is that of a command's first run, and Shortlist what the search on its recorded workload found.
+	Profile   *Profile   `json:"profile,omitempty"`
+	Shortlist *Shortlist `json:"shortlist,omitempty"`
+	// Rules are the collective algorithms that beat the library's own choice.
+	Rules []Rule `json:"rules,omitempty"`
+	// NodeSeconds is the time for which the study has held its nodes, times their number.
+	NodeSeconds float64 `json:"node_seconds,omitempty"`
+
 	Conclusion Conclusion `json:"conclusion"`
 	// Variables, Files and NodeSettings express the finalist. They are exported only if the verdict is Improved.
 	Variables    []Variable    `json:"variables,omitempty"`
@@ -57,6 +65,9 @@ type Site struct {
 	Inventory inventory.Inventory `json:"inventory"`
 	// MPI is the library that the result is for, if there is one.
 	MPI Library `json:"mpi,omitzero"`
+	// Partition is the scheduler's, if the study ran in a job.
+	Partition string `json:"partition,omitempty"`
+	Start     Start  `json:"start,omitzero"`
 	// Version is autotune's.
 	Version string `json:"version"`
 }
