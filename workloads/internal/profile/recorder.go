@@ -55,7 +55,7 @@ type Result struct {
 // NewRecorder builds the shim and stores it on the nodes. Where that cannot be done, the error is a *study.Unprofiled.
 func NewRecorder(ctx context.Context, cluster *runners.Cluster) (*Recorder, error) {
 	r := &Recorder{cluster: cluster}
-	built, err := buildShim(ctx)
+	built, err := cachedShim(ctx)
 	if err == nil {
 		r.shim, err = cluster.Put(ctx, shimName, built)
 	}

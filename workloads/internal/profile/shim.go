@@ -4,14 +4,18 @@ package profile
 
 import (
 	"context"
+	"crypto/sha256"
 	"embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2"
 )
 
 //go:embed shim/*.c
@@ -27,6 +31,29 @@ func shimSource(files []string) string {
 		source.Write(text)
 	}
 	return source.String()
+}
+
+// Prebuild leaves the shim in the user's cache folder, where a batch job finds it on nodes that have no compiler.
+func Prebuild(ctx context.Context) error {
+	_, err := cachedShim(ctx)
+	return err
+}
+
+func cachedShim(ctx context.Context) ([]byte, error) {
+	folder, err := os.UserCacheDir()
+	if err != nil {
+		return buildShim(ctx)
+	}
+	key := sha256.Sum256([]byte(shimSource(shimFiles)))
+	cached := filepath.Join(folder, "autotune", fmt.Sprintf("profile-%s-%x.so", runtime.GOARCH, key[:8]))
+	if built, err := os.ReadFile(cached); err == nil {
+		return built, nil
+	}
+	built, err := buildShim(ctx)
+	if err == nil && os.MkdirAll(filepath.Dir(cached), 0o700) == nil {
+		_ = renameio.WriteFile(cached, built, 0o700) // without a cache, the next run only builds again
+	}
+	return built, err
 }
 
 func buildShim(ctx context.Context) ([]byte, error) {
