@@ -12,6 +12,12 @@ import (
 // Command measures the user's own command.
 type Command = command.Engine
 
+// Recording is what the profiled first run of a command showed.
+type Recording = command.Recording
+
+// NoMessages is the obstacle of a command that was profiled, but sent nothing that a workload could repeat.
+const NoMessages = command.NoMessages
+
 // CheckCommand finds the mistakes in a command that show without running it.
 func CheckCommand(c study.Command) error { return command.Check(c) }
 

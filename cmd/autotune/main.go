@@ -43,6 +43,7 @@ func registerServices(agent *runners.Agent) {
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{term: &terminal.Terminal{In: bufio.NewReader(stdin), Out: stdout, Err: stderr}}
+	a.where.Note = a.term.Note
 	a.stdin, _ = stdin.(*os.File)
 	root := newRootCommand(a)
 	root.SetArgs(a.job.Take(root, args))

@@ -1,4 +1,4 @@
-// Package command measures the user's own command, by its wall time or by a number that it prints.
+// Package command measures the user's own command: by its wall time, by a number that it prints, or by a stretch of its work.
 package command
 
 import (
@@ -6,10 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"autotune/internal/inventory"
@@ -17,6 +14,7 @@ import (
 	"autotune/internal/study"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/workloads/internal/profile"
 )
 
 // Without --timeout, a run is hung once it has taken this much longer than the first, which is the baseline.
@@ -27,117 +25,137 @@ const (
 
 // Engine runs one command again and again.
 type Engine struct {
+	// Notify, if set, hears what the user should know before a run is over.
+	Notify func(string)
+
 	cluster   *runners.Cluster
 	inventory *inventory.Inventory
+	request   study.Request
 	command   study.Command
 	start     start
 	metric    *metric
-	// library and knobs are nil for a command that uses no MPI.
-	library     *knobs.MPI
-	knobs       *knobs.MPIKnobs
-	launcherEnv []string
+	// mpi is nil for a command that uses no MPI.
+	mpi *library
+
+	// recording is nil until a first run has been profiled, or has failed to be. recorder is nil in the latter case too.
+	recording *Recording
+	recorder  *profile.Recorder
 	// firstRun and firstWork are those of the first run that succeeded, which is the baseline.
 	firstRun  time.Duration
 	firstWork *study.Work
+	// leavesEarly says that a program of the first run did not call MPI_Finalize, so that this is no sign of a crash.
+	leavesEarly bool
 }
 
-// Run makes one run under a resolved configuration. A run whose wall time passes cutAbove,
+// Run makes one run under a resolved configuration. A run whose cost in seconds passes cutAbove,
 // unless that is zero, is cut short. A run that is no data point gives a *study.Fault.
 func (e *Engine) Run(ctx context.Context, config space.Config, extra []study.Variable, cutAbove time.Duration) (study.Measurement, error) {
+	if e.recording == nil && e.command.Window > 0 { // only a profiled run can place the window
+		m, _, err := e.Profile(ctx, config, extra)
+		return m, err
+	}
+	if e.metric != nil {
+		cutAbove = 0
+	}
+	m, _, err := e.run(ctx, config, extra, func(ctx context.Context, job runners.Job) (profile.Result, error) {
+		if e.windowed() {
+			return e.recorder.Run(ctx, job, e.recording.Profile.Marks, cutAbove)
+		}
+		return e.launchWhole(ctx, job, cutAbove)
+	})
+	return m, err
+}
+
+func (e *Engine) windowed() bool { return e.recorder != nil && e.recording.Profile.Marks.Window }
+
+// launcher starts a job, with or without the profiling library, and waits for it.
+type launcher func(context.Context, runners.Job) (profile.Result, error)
+
+func (e *Engine) launchPlain(ctx context.Context, job runners.Job) (profile.Result, error) {
+	job.Took = cmp.Or(job.Took, new(time.Duration))
+	status, err := e.cluster.Launch(ctx, job)
+	return profile.Result{Status: status, Seconds: job.Took.Seconds()}, err
+}
+
+func (e *Engine) launchWhole(ctx context.Context, job runners.Job, cutAbove time.Duration) (result profile.Result, err error) {
+	cutting := ctx
+	if cutAbove > 0 {
+		var cancel context.CancelFunc
+		cutting, cancel = context.WithTimeout(ctx, cutAbove)
+		defer cancel()
+	}
+	if e.recorder == nil {
+		result, err = e.launchPlain(cutting, job)
+	} else {
+		result, err = e.recorder.Run(cutting, job, e.recording.Profile.Marks, 0)
+	}
+	if ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return profile.Result{Cut: true, Seconds: cutAbove.Seconds()}, nil
+	}
+	return result, err
+}
+
+// run resets the case, launches the command and judges what it did.
+func (e *Engine) run(ctx context.Context, config space.Config, extra []study.Variable, launch launcher) (m study.Measurement, result profile.Result, err error) {
 	out := newOutput(e.metric)
 	if e.command.MetricFile != "" {
 		out = newOutput(nil)
 	}
-	out.fromMPI = e.knobs != nil
+	out.fromMPI = e.mpi != nil || e.recording == nil
 	var took time.Duration
 	job := runners.Job{Dir: e.command.Dir, Stdout: out.writer(), Stderr: out.writer(), Took: &took}
-	prove, err := e.configure(&job, config, extra)
+	trial, err := e.configure(ctx, &job, config, extra)
 	if err != nil {
-		return study.Measurement{}, err
+		return m, result, err
 	}
 	if err := e.hook(ctx, "--before", e.command.Before, job); err != nil {
-		return study.Measurement{}, err
+		return m, result, err
 	}
 	if e.command.Input != "" {
 		input, err := os.Open(e.command.Input)
 		if err != nil {
-			return study.Measurement{}, noInput(e.command.Input, err)
+			return m, result, noInput(e.command.Input, err)
 		}
 		defer input.Close()
 		job.Stdin = input
 	}
-	var files metricFiles
-	if e.command.MetricFile != "" {
-		files = watchMetricFiles(e.command)
-	}
+	files := watchMetricFiles(e.command)
 	counters, err := knobs.Watch(ctx, e.cluster, e.inventory)
 	if err != nil {
-		return study.Measurement{}, err
+		return m, result, err
 	}
-	limit := e.deadline()
-	cutting := e.metric == nil && cutAbove > 0 && (limit == 0 || cutAbove < limit)
-	if cutting {
-		limit = cutAbove
+
+	result, err = e.within(ctx, e.deadline(), "the command", launch, e.start.job(job), out)
+	m = study.Measurement{Status: study.Done, Cost: result.Seconds, CommandSeconds: took.Seconds(), Stretches: result.Stretches, StartupSeconds: result.StartupSeconds}
+	if err != nil {
+		return m, result, err
 	}
-	err = e.launch(ctx, "the command", e.start.job(job), limit, out)
-	if fault, ok := errors.AsType[*study.Fault](err); ok && fault.Status == study.Hung && cutting {
-		cause := fmt.Sprintf("stopped after %s, far slower than the best", limit.Round(time.Millisecond))
-		return study.Measurement{Status: study.Cut, Cost: limit.Seconds(), Cause: cause}, nil
-	} else if err != nil {
-		return study.Measurement{}, err
+	if result.Cut {
+		m.Status, m.Cause = study.Cut, fmt.Sprintf("stopped after %s, far slower than the best", time.Duration(m.Cost*float64(time.Second)).Round(time.Millisecond))
+		return m, result, nil
 	}
-	m := study.Measurement{Status: study.Done, CommandSeconds: took.Seconds(), Work: out.work()}
-	if m.Proof, err = prove(ctx, counters); err != nil {
-		return m, err
+	if err := trial.prove(ctx, counters, &m); err != nil || result.Stopped {
+		e.firstRun = cmp.Or(e.firstRun, took)
+		return m, result, err
 	}
-	m.Cost = took.Seconds()
-	if e.metric != nil {
-		if err := e.readMetric(&m, out, files); err != nil {
-			return m, err
-		}
+
+	m.Work = out.work()
+	m.Work.Progress = result.Progress
+	if err := e.readMetric(&m, out, files); err != nil {
+		return m, result, err
 	}
 	if err := e.hook(ctx, "--validate", e.command.Validate, job); err != nil {
-		return m, err
+		return m, result, err
 	}
-	e.firstRun, e.firstWork = cmp.Or(e.firstRun, took), cmp.Or(e.firstWork, new(m.Work))
-	if sign := lessWork(*e.firstWork, m.Work, e.command.MetricCombine); sign != "" && e.command.Validate == "" {
-		return m, out.fault(study.Void, sign)
-	}
-	return m, nil
+	e.firstRun = cmp.Or(e.firstRun, took)
+	return m, result, e.checkWork(m.Work, result.Unfinished, out)
 }
 
-type proof func(context.Context, *knobs.Counters) (string, error)
-
-// configure gives the job its environment, and returns the judge of whether that took effect.
-func (e *Engine) configure(job *runners.Job, config space.Config, extra []study.Variable) (proof, error) {
-	if e.knobs == nil {
-		for _, v := range extra {
-			if v.Remove {
-				job.Unset = append(job.Unset, v.Name)
-			} else {
-				job.Env = append(job.Env, v.Name+"="+v.Value)
-			}
-		}
-		return func(context.Context, *knobs.Counters) (string, error) { return "", nil }, nil
-	}
-	trial, err := e.knobs.Trial(config, extra)
-	if err != nil {
-		return nil, err
-	}
-	job.Env, job.Unset = slices.Concat(e.launcherEnv, trial.Env), trial.Unset
-	job.Stdout, job.Stderr = io.MultiWriter(job.Stdout, trial.Writer()), io.MultiWriter(job.Stderr, trial.Writer())
-	return func(ctx context.Context, counters *knobs.Counters) (string, error) {
-		reported, err := trial.Proof()
-		if err != nil || len(e.inventory.Nodes) == 1 {
-			return reported, err
-		}
-		counted, err := counters.Prove(ctx, e.knobs.Rails(config), 0)
-		return strings.TrimPrefix(reported+"; "+counted, "; "), err
-	}, nil
-}
-
-// readMetric makes the metric a run's cost.
+// readMetric makes the metric, if there is one, a run's cost.
 func (e *Engine) readMetric(m *study.Measurement, out *output, files metricFiles) (err error) {
+	if e.metric == nil {
+		return nil
+	}
 	source := "the command's output"
 	if e.command.MetricFile != "" {
 		logged := newOutput(e.metric)
@@ -147,6 +165,7 @@ func (e *Engine) readMetric(m *study.Measurement, out *output, files metricFiles
 		out, source = logged, e.command.MetricFile
 		m.Work.MetricLines = logged.work().MetricLines
 	}
+	m.Stretches = nil // they divide a time, which is not the cost
 	if m.Cost, err = out.value(source); err == nil && e.command.Maximize {
 		m.Cost = 1 / m.Cost
 	}
@@ -168,26 +187,36 @@ func (e *Engine) hook(ctx context.Context, flag, script string, run runners.Job)
 	out := newOutput(nil)
 	job := runners.Job{Argv: []string{"sh", "-c", script}, Env: run.Env, Unset: run.Unset, Dir: run.Dir, Stdout: out.writer(), Stderr: out.writer()}
 	// Copying a case or comparing its results can take far longer than the run itself.
-	return e.launch(ctx, "the "+flag+" command", job, e.command.Timeout, out)
+	_, err := e.within(ctx, e.command.Timeout, "the "+flag+" command", e.launchPlain, job, out)
+	return err
 }
 
-func (e *Engine) launch(ctx context.Context, what string, job runners.Job, limit time.Duration, out *output) error {
+// within launches a job that has to succeed, and to end within limit unless that is zero.
+func (e *Engine) within(ctx context.Context, limit time.Duration, what string, launch launcher, job runners.Job, out *output) (profile.Result, error) {
 	limited := ctx
 	if limit > 0 {
 		var cancel context.CancelFunc
 		limited, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	status, err := e.cluster.Launch(limited, job)
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case e.start.checkGuards() != nil:
-		return e.start.checkGuards()
-	case errors.Is(err, context.DeadlineExceeded):
-		return out.fault(study.Hung, fmt.Sprintf("%s was killed after %s (--timeout sets the limit)", what, limit.Round(time.Millisecond)))
-	case err == nil && status != 0:
-		return out.fault(study.Failed, fmt.Sprintf("%s ended with status %d", what, status))
+	result, err := launch(limited, job)
+	if stop := cmp.Or(ctx.Err(), e.start.checkGuards()); stop != nil {
+		return result, stop
 	}
-	return err
+	if fault, ok := errors.AsType[*study.Fault](err); ok {
+		return result, out.fault(fault.Status, fault.Cause)
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		err = out.fault(study.Hung, fmt.Sprintf("%s was killed after %s (--timeout sets the limit)", what, limit.Round(time.Millisecond)))
+	case err == nil && result.Status != 0:
+		err = out.fault(study.Failed, fmt.Sprintf("%s ended with status %d", what, result.Status))
+	}
+	return result, err
+}
+
+func (e *Engine) notify(text string) {
+	if e.Notify != nil {
+		e.Notify(text)
+	}
 }

@@ -29,6 +29,9 @@ type fileState struct {
 
 func watchMetricFiles(c study.Command) metricFiles {
 	f := metricFiles{name: c.MetricFile, dir: c.Dir, before: map[string]fileState{}}
+	if f.name == "" {
+		return f
+	}
 	for _, path := range f.paths() {
 		if file, info, err := openRegular(path); err == nil {
 			f.before[path] = fileState{info, digestBefore(file, info.Size())}

@@ -1,9 +1,7 @@
 package command
 
 import (
-	"cmp"
 	"context"
-	"errors"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -11,6 +9,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/workloads/internal/profile"
 	"autotune/workloads/internal/step"
 )
 
@@ -34,36 +33,19 @@ func Check(c study.Command) error {
 	return err
 }
 
-// Open finds the MPI library that the request's command uses, if any.
-func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, request study.Request) (*Engine, error) {
-	metric, err := parseMetric(request.Command)
-	if err != nil {
+// Open finds the MPI library of the request's command, as far as the command's text shows it.
+func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, request study.Request) (e *Engine, err error) {
+	e = &Engine{cluster: cluster, inventory: inv, request: request, command: request.Command}
+	if e.metric, err = parseMetric(e.command); err != nil {
 		return nil, err
 	}
-	e := &Engine{cluster: cluster, inventory: inv, command: request.Command, metric: metric}
-	if e.start, err = prepare(request.Command); err != nil {
+	if e.start, err = prepare(e.command); err != nil {
 		return nil, err
 	}
 	if err := e.start.guard(ctx, cluster); err != nil {
 		return nil, err
 	}
-	library, err := detect(ctx, request, e.start.argv)
-	if errors.Is(err, knobs.ErrNoMPI) {
-		return e, nil
-	} else if err != nil {
-		return nil, err
-	}
-	e.library, e.knobs = library, library.Knobs(inv, knobs.MPIUse{})
-	e.launcherEnv, err = library.Environment(ctx, cluster)
-	return e, err
-}
-
-// detect identifies the library from the command's text and the flags.
-func detect(ctx context.Context, request study.Request, argv []string) (*knobs.MPI, error) {
-	if len(request.Launchers) > 1 {
-		return nil, usage.Errorf("a command is built for one MPI library, so give --mpirun once; to compare libraries, use --workload")
-	}
-	return knobs.DetectMPI(ctx, knobs.MPIRequest{Command: argv, Launcher: cmp.Or(request.Launchers...), Named: request.Library, Compiler: request.Compiler})
+	return e, e.learnLibrary(ctx, study.Library{}, nil, inv, knobs.MPIUse{})
 }
 
 // Prepare finds, ahead of a batch job, what is wrong with the command or with the flags that name its library.
@@ -76,15 +58,19 @@ func Prepare(ctx context.Context, request study.Request) error {
 	if _, err := detect(ctx, request, s.argv); usage.Is(err) {
 		return err
 	}
+	// The nodes may lack a compiler. Only --window cannot do without the profiling library.
+	if err := profile.Prebuild(ctx); err != nil && request.Command.Window > 0 {
+		return usage.Errorf("--window needs the profiling library: %w", err)
+	}
 	return nil
 }
 
 // Job says what a resolved configuration, with the variables of a knob file, means for the command.
 func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
-	if e.knobs == nil { // without MPI, its messages may take any network
+	if e.mpi == nil { // without MPI, its messages may take any network
 		return study.Job{Rails: e.inventory.Networks, Variables: extra}
 	}
-	return study.Job{MPI: e.library.Identity(), Rails: e.knobs.Rails(config), Variables: e.knobs.Variables(config, extra)}
+	return study.Job{MPI: e.mpi.Identity(), Rails: e.mpi.knobs.Rails(config), Variables: e.mpi.knobs.Variables(config, extra)}
 }
 
 // Library identifies the command's MPI library, and is zero if it has none.
@@ -92,11 +78,14 @@ func (e *Engine) Library(config space.Config) study.Library { return e.Job(confi
 
 // Offer returns the knobs of the command's MPI library.
 func (e *Engine) Offer() space.Offer {
-	if e.knobs == nil {
+	if e.mpi == nil {
 		return space.Offer{LeftOut: []space.LeftOut{{Knob: space.Fabric,
 			Reason: "no MPI launcher was found in the command; name its library with --mpirun or --mpi NAME:VERSION"}}}
 	}
-	return e.knobs.Offer()
+	if e.recording == nil {
+		return e.mpi.knobs.Offer()
+	}
+	return e.mpi.withoutOverridden(e.recording.Settings)
 }
 
 // NodeOptions says which networks the command's messages travel on.
@@ -111,10 +100,10 @@ func (e *Engine) Variables(config space.Config, extra []study.Variable) []study.
 
 // Notes returns what the user should know about their library, environment and command line.
 func (e *Engine) Notes() []string {
-	if e.knobs == nil {
+	if e.mpi == nil {
 		return nil
 	}
-	notes := append(e.knobs.Notes(), step.IPoIBNotes(e.inventory)...)
+	notes := append(e.mpi.knobs.Notes(), step.IPoIBNotes(e.inventory)...)
 	if e.cluster.Runner() == "local" {
 		notes = append(notes, "Only this machine was surveyed. If the command starts ranks elsewhere, name those nodes with --hosts: "+
 			"only then are their fabrics tuned, and their ranks ended after a hang.")

@@ -24,6 +24,8 @@ type start struct {
 	maySubmit bool
 	// guards are the programs that stand before sbatch and its kin on PATH.
 	guards []string
+	// ownPaths has our PATH and LD_LIBRARY_PATH from before adoptSearchPaths.
+	ownPaths []study.Variable
 }
 
 // Job returns the command as it has to be launched, or says why it cannot start.
@@ -112,4 +114,28 @@ func (s *start) job(job runners.Job) runners.Job {
 		job.Env = append(job.Env, "PATH="+filepath.Dir(s.guards[0])+":"+path)
 	}
 	return job
+}
+
+// adoptSearchPaths gives this process the PATH and LD_LIBRARY_PATH that the command's `module load` gave its launcher.
+// Without them the library's own programs, which identify it and build and start the recorded workload, may not run.
+func (s *start) adoptSearchPaths(paths []study.Variable) error {
+	for _, v := range paths {
+		own, isSet := os.LookupEnv(v.Name)
+		s.ownPaths = append(s.ownPaths, study.Variable{Name: v.Name, Value: own, Remove: !isSet})
+		if err := os.Setenv(v.Name, v.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// restoreSearchPaths lets every run of the command start from the same paths as the first.
+func (s *start) restoreSearchPaths(job *runners.Job) {
+	for _, v := range s.ownPaths {
+		if v.Remove {
+			job.Unset = append(slices.Clone(job.Unset), v.Name)
+		} else {
+			job.Env = append(job.Env, v.Name+"="+v.Value)
+		}
+	}
 }

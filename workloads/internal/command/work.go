@@ -6,6 +6,23 @@ import (
 	"autotune/internal/study"
 )
 
+// checkWork voids a run that looks fast only because it did less than the first, unless --validate has vouched for it.
+// unfinished names an MPI program of the run that never reached MPI_Finalize.
+func (e *Engine) checkWork(work study.Work, unfinished string, out *output) error {
+	if e.firstWork == nil {
+		e.firstWork, e.leavesEarly = &work, unfinished != ""
+	}
+	sign := lessWork(*e.firstWork, work, e.command.MetricCombine)
+	if unfinished != "" && !e.leavesEarly {
+		sign = unfinished + " ended without reaching MPI_Finalize, though the command's status was 0, so it seems to have crashed. " +
+			"If that is its normal end, let --validate decide"
+	}
+	if sign == "" || e.command.Validate != "" {
+		return nil
+	}
+	return out.fault(study.Void, sign)
+}
+
 // lessWork says how a run shows that it did far less than the first, or returns "". Such a run looks fast:
 // the case has resumed from a checkpoint, or a pipe has hidden the status of a crash.
 func lessWork(first, run study.Work, combine study.Combine) string {

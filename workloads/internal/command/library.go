@@ -1,0 +1,159 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"autotune/internal/inventory"
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/knobs"
+	"autotune/runners"
+	"autotune/workloads/internal/step"
+)
+
+// library is the command's MPI.
+type library struct {
+	*knobs.MPI
+	knobs *knobs.MPIKnobs
+	// env is what its launcher needs in order to reach the nodes.
+	env []string
+	// named is its NAME:VERSION where the launcher does not tell that.
+	named string
+}
+
+// detect identifies the library from a command's text and the flags.
+func detect(ctx context.Context, request study.Request, argv []string) (*knobs.MPI, error) {
+	if len(request.Launchers) > 1 {
+		return nil, usage.Errorf("a command is built for one MPI library, so give --mpirun once; to compare libraries, use --workload")
+	}
+	return knobs.DetectMPI(ctx, knobs.MPIRequest{Command: argv, Launcher: cmp.Or(request.Launchers...), Named: request.Library, Compiler: request.Compiler})
+}
+
+// learnLibrary takes the library behind a launch. seen, unless zero, is the one that the ranks loaded,
+// which is believed over the launcher. --mpi is believed over both.
+func (e *Engine) learnLibrary(ctx context.Context, seen study.Library, launch []string, inv *inventory.Inventory, use knobs.MPIUse) error {
+	request := e.request
+	if launch == nil {
+		launch = e.start.argv
+	}
+	mpi, err := detect(ctx, request, launch)
+	if request.Library == "" && seen.Name != "" && (err != nil || mpi.Identity().Name != seen.Name) {
+		request.Library = seen.Name + ":" + seen.Version
+		mpi, err = detect(ctx, request, launch)
+	}
+	if errors.Is(err, knobs.ErrNoMPI) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	e.mpi = &library{MPI: mpi, knobs: mpi.Knobs(inv, use), named: request.Library}
+	e.mpi.env, err = mpi.Environment(ctx, e.cluster)
+	return err
+}
+
+// launcherChanged reports that the command takes its launcher from PATH, which now gives another than in the profiled run.
+func (e *Engine) launcherChanged(p *study.Profile) bool {
+	if e.mpi == nil || e.mpi.Identity().Launcher == nil || p.Launch == nil || p.SearchPaths != nil {
+		return false
+	}
+	now := e.mpi.Identity()
+	onPath, _ := exec.LookPath(filepath.Base(now.Launcher[0]))
+	was, _ := filepath.EvalSymlinks(p.Launch[0])
+	is, _ := filepath.EvalSymlinks(onPath)
+	return onPath == now.Launcher[0] && is != was && filepath.Base(onPath) == filepath.Base(p.Launch[0])
+}
+
+// useOf says what a profiled program asks of its library.
+func useOf(p *study.Profile, recorded step.Workload) knobs.MPIUse {
+	use := knobs.MPIUse{Ranks: p.Ranks, Overlaps: true, Collectives: map[knobs.MPICollective][]int{}}
+	for _, phase := range recorded.Phases {
+		name := knobs.MPICollective(phase.Pattern)
+		use.Collectives[name] = append(use.Collectives[name], phase.Sizes...)
+	}
+	return use
+}
+
+// withoutOverridden leaves out each knob that works through a variable which the command sets for itself.
+func (l *library) withoutOverridden(own []study.Variable) space.Offer {
+	offer := l.knobs.Offer()
+	if len(own) == 0 {
+		return offer
+	}
+	overridden := map[space.Name]string{}
+	for _, base := range append([]space.Config{{}}, offer.Early...) {
+		for _, knob := range offer.Knobs {
+			for _, value := range knob.Values {
+				config := maps.Clone(base)
+				config[knob.Name] = value
+				for _, v := range l.knobs.Variables(offer.Knobs.Resolve(config), nil) {
+					if v.Knob == knob.Name && slices.ContainsFunc(own, func(set study.Variable) bool { return set.Name == v.Name && set.Value != v.Value }) {
+						overridden[knob.Name] = v.Name
+					}
+				}
+			}
+		}
+	}
+	var skip []string
+	for name := range overridden {
+		skip = append(skip, string(name))
+	}
+	narrowed, err := offer.Select(space.Selection{Skip: skip})
+	if err != nil || skip == nil {
+		return offer
+	}
+	for i, out := range narrowed.LeftOut {
+		if name := overridden[out.Knob]; name != "" {
+			narrowed.LeftOut[i].Reason = "the command sets " + name + " itself; remove that to have it tuned"
+		}
+	}
+	return narrowed
+}
+
+// trial judges whether a run's settings took effect. Without MPI there is nothing to judge, and its field is nil.
+type trial struct {
+	mpi   *knobs.MPITrial
+	rails []inventory.Network
+}
+
+// configure gives the job its environment, and puts the files that this names on the nodes.
+func (e *Engine) configure(ctx context.Context, job *runners.Job, config space.Config, extra []study.Variable) (t trial, err error) {
+	if e.mpi == nil {
+		for _, v := range extra {
+			if v.Remove {
+				job.Unset = append(job.Unset, v.Name)
+			} else {
+				job.Env = append(job.Env, v.Name+"="+v.Value)
+			}
+		}
+	} else {
+		if t.mpi, err = e.mpi.knobs.Trial(config, extra); err != nil {
+			return t, err
+		}
+		t.rails = e.mpi.knobs.Rails(config)
+		job.Env, job.Unset = slices.Concat(e.mpi.env, t.mpi.Env), t.mpi.Unset
+		job.Stdout, job.Stderr = io.MultiWriter(job.Stdout, t.mpi.Writer()), io.MultiWriter(job.Stderr, t.mpi.Writer())
+	}
+	e.start.restoreSearchPaths(job)
+	return t, nil
+}
+
+func (t trial) prove(ctx context.Context, counters *knobs.Counters, m *study.Measurement) error {
+	if t.mpi == nil {
+		return nil
+	}
+	reported, err := t.mpi.Proof()
+	if err != nil {
+		return err
+	}
+	counted, err := counters.Prove(ctx, t.rails, 0)
+	m.Proof = reported + "; " + counted
+	return err
+}
