@@ -38,6 +38,12 @@ const (
 	IdleLatency Mechanism = "idle-latency"
 )
 
+// The keys of Coalesce.
+const (
+	AdaptiveRx = "adaptive-rx"
+	RxUsecs    = "rx-usecs"
+)
+
 // NodeSetting is one write to the kernel. A knob may need several.
 type NodeSetting struct {
 	Knob      space.Name `json:"knob"`
@@ -66,43 +72,66 @@ func (s NodeSetting) Name() string {
 	return name
 }
 
-// rule admits the values of one key of one mechanism.
-type rule struct {
+// definition says what a mechanism may write, and where. The agent's package kernel has the code that does it.
+type definition struct {
 	mechanism Mechanism
-	key       string
 	perDevice bool
-	admits    func(value string) bool
+	// file is the setting's one file, with {device} and {key} to fill in, and ethtool the option that sets it.
+	// A mechanism with neither spans many files.
+	file, ethtool string
+	keys          []key
 }
 
-// rules lists everything that autotune may write to a kernel, in the order of applying.
-var rules = []rule{
-	{IPoIBMode, "", true, oneOf("connected", "datagram")},
-	{MTU, "", true, between(68, 65535)},
-	{TxQueue, "", true, between(0, 1<<20)},
-	{Offload, "tso", true, oneOf("on", "off")},
-	{Offload, "gso", true, oneOf("on", "off")},
-	{Offload, "gro", true, oneOf("on", "off")},
-	{Ring, "rx", true, between(16, 1<<20)},
-	{Ring, "tx", true, between(16, 1<<20)},
-	{Channels, "combined", true, between(1, 4096)},
-	{Coalesce, "adaptive-rx", true, oneOf("on", "off")},
-	{Coalesce, "rx-usecs", true, between(0, 1<<16)},
-	{Sysctl, "net.core.rmem_max", false, bufferSize},
-	{Sysctl, "net.core.wmem_max", false, bufferSize},
-	{Sysctl, "net.core.busy_poll", false, between(0, 10000)},
-	{Sysctl, "net.core.busy_read", false, between(0, 10000)},
-	{Sysctl, "net.ipv4.tcp_rmem", false, bufferRange},
-	{Sysctl, "net.ipv4.tcp_wmem", false, bufferRange},
-	{Sysctl, "net.ipv4.tcp_congestion_control", false, kernelName},
-	{Sysctl, "net.ipv4.tcp_slow_start_after_idle", false, oneOf("0", "1")},
-	{IRQAffinity, "", true, oneOf("local")},
-	{Governor, "", false, kernelName},
-	{IdleLatency, "", false, between(0, 1<<20)},
+// key admits the values of one key of a mechanism.
+type key struct {
+	name   string
+	admits func(value string) bool
+}
+
+// definitions lists everything that autotune may write to a kernel, in the order of applying.
+var definitions = []definition{
+	{mechanism: IPoIBMode, perDevice: true, file: "/sys/class/net/{device}/mode", keys: []key{{"", oneOf("connected", "datagram")}}},
+	{mechanism: MTU, perDevice: true, file: "/sys/class/net/{device}/mtu", keys: []key{{"", between(68, 65535)}}},
+	{mechanism: TxQueue, perDevice: true, file: "/sys/class/net/{device}/tx_queue_len", keys: []key{{"", between(0, 1<<20)}}},
+	{mechanism: Offload, perDevice: true, ethtool: "-K", keys: []key{{"tso", onOrOff}, {"gso", onOrOff}, {"gro", onOrOff}}},
+	{mechanism: Ring, perDevice: true, ethtool: "-G", keys: []key{{"rx", between(16, 1<<20)}, {"tx", between(16, 1<<20)}}},
+	{mechanism: Channels, perDevice: true, ethtool: "-L", keys: []key{{"combined", between(1, 4096)}}},
+	{mechanism: Coalesce, perDevice: true, ethtool: "-C", keys: []key{{AdaptiveRx, onOrOff}, {RxUsecs, between(0, 1<<16)}}},
+	{mechanism: Sysctl, file: "/proc/sys/{key}", keys: []key{
+		{"net.core.rmem_max", bufferSize},
+		{"net.core.wmem_max", bufferSize},
+		{"net.core.busy_poll", between(0, 10000)},
+		{"net.core.busy_read", between(0, 10000)},
+		{"net.ipv4.tcp_rmem", bufferRange},
+		{"net.ipv4.tcp_wmem", bufferRange},
+		{"net.ipv4.tcp_congestion_control", kernelName},
+		{"net.ipv4.tcp_slow_start_after_idle", oneOf("0", "1")},
+	}},
+	{mechanism: IRQAffinity, perDevice: true, keys: []key{{"", oneOf("local")}}},
+	{mechanism: Governor, keys: []key{{"", kernelName}}},
+	{mechanism: IdleLatency, keys: []key{{"", between(0, 1<<20)}}},
+}
+
+// definition is empty for an unknown mechanism.
+func (m Mechanism) definition() definition {
+	if i := slices.IndexFunc(definitions, func(d definition) bool { return d.mechanism == m }); i >= 0 {
+		return definitions[i]
+	}
+	return definition{}
+}
+
+// EthtoolOption returns the option of ethtool that sets the mechanism, or "" if none does.
+func (m Mechanism) EthtoolOption() string { return m.definition().ethtool }
+
+// File returns the file in /proc or /sys that holds the setting, or "" if no one file does.
+func (s NodeSetting) File() string {
+	return strings.NewReplacer("{device}", s.Device, "{key}", strings.ReplaceAll(s.Key, ".", "/")).Replace(s.Mechanism.definition().file)
 }
 
 var (
 	deviceName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,14}$`).MatchString
 	kernelName = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,14}$`).MatchString
+	onOrOff    = oneOf("on", "off")
 	bufferSize = between(1024, math.MaxInt32)
 )
 
@@ -125,15 +154,28 @@ func bufferRange(value string) bool {
 
 // Order is the setting's place in the order of applying, or -1 if autotune knows no such setting.
 func (s NodeSetting) Order() int {
-	return slices.IndexFunc(rules, func(r rule) bool { return r.mechanism == s.Mechanism && r.key == s.Key })
+	order, _ := s.find()
+	return order
+}
+
+func (s NodeSetting) find() (order int, _ key) {
+	for _, d := range definitions {
+		for _, k := range d.keys {
+			if d.mechanism == s.Mechanism && k.name == s.Key {
+				return order, k
+			}
+			order++
+		}
+	}
+	return -1, key{}
 }
 
 // ValidateName checks all that Validate does but the value.
 func (s NodeSetting) ValidateName() error {
-	switch i := s.Order(); {
-	case i < 0:
+	switch perDevice := s.Mechanism.definition().perDevice; {
+	case s.Order() < 0:
 		return fmt.Errorf("%q is not a setting that autotune writes", s.Name())
-	case rules[i].perDevice && !deviceName(s.Device), !rules[i].perDevice && s.Device != "":
+	case perDevice && !deviceName(s.Device), !perDevice && s.Device != "":
 		return fmt.Errorf("%q is not a valid interface for %s", s.Device, s.Mechanism)
 	}
 	return nil
@@ -145,7 +187,7 @@ func (s NodeSetting) Validate() error {
 	if err := s.ValidateName(); err != nil {
 		return err
 	}
-	if !rules[s.Order()].admits(s.Value) {
+	if _, k := s.find(); !k.admits(s.Value) {
 		return fmt.Errorf("%q is not a valid value for %s", s.Value, s.Name())
 	}
 	return nil
@@ -153,7 +195,7 @@ func (s NodeSetting) Validate() error {
 
 // Follows reports whether the kernel may move this setting by itself when the other changes as it says.
 func (s NodeSetting) Follows(other NodeSetting) bool {
-	coupled := other.Mechanism == IPoIBMode && s.Mechanism == MTU || other.Key == "adaptive-rx" && s.Key == "rx-usecs"
+	coupled := other.Mechanism == IPoIBMode && s.Mechanism == MTU || other.Key == AdaptiveRx && s.Key == RxUsecs
 	return coupled && s.Device == other.Device && other.Value != other.Was
 }
 

@@ -5,6 +5,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,10 +28,16 @@ type System interface {
 	Followers(kernel.Cell) []kernel.Cell
 	Disturbed([]kernel.Cell) []kernel.Cell
 	Settle([]kernel.Cell)
+	Refit([]kernel.Cell) (cautions, failures []string)
+	Command(c kernel.Cell, value string) string
+	Index(device string) int
+	Name(index int) (string, error)
 }
 
 type entry struct {
 	kernel.Cell
+	// Index identifies the cell's device, whose name may change or pass to another.
+	Index int `json:"ifindex,omitempty"`
 	// Original is recorded before the first write and never replaced.
 	Original string `json:"original"`
 	// Intended is the last value written. It is empty for a cell that has only followed another.
@@ -60,6 +67,35 @@ func (l layer) sort() {
 	slices.SortStableFunc(l, func(a, b entry) int { return a.Order() - b.Order() })
 }
 
+// follow gives each entry its device's present name. It drops those whose device is gone, and tells of any that were changed.
+func (l *layer) follow(system System) (lost []string) {
+	type answer struct {
+		name string
+		err  error
+	}
+	names := map[int]answer{}
+	var kept layer
+	for _, e := range *l {
+		if e.Index != 0 {
+			now, known := names[e.Index]
+			if !known {
+				now.name, now.err = system.Name(e.Index)
+				names[e.Index] = now
+			}
+			if errors.Is(now.err, syscall.ENODEV) {
+				if e.Intended != "" && e.Intended != e.Original {
+					lost = append(lost, fmt.Sprintf("%s could not be restored, since that device is gone; before autotune it was %s", e.Cell, e.Original))
+				}
+				continue
+			}
+			e.Device = cmp.Or(now.name, e.Device)
+		}
+		kept = append(kept, e)
+	}
+	*l = kept
+	return lost
+}
+
 type record struct {
 	Applied layer `json:"applied,omitempty"`
 	Trial   layer `json:"trial,omitempty"`
@@ -73,9 +109,11 @@ type Journal struct {
 	system System
 	dir    string
 	lock   *os.File
+	sign   *os.File
 }
 
-const recordFile, lockFile = "journal.json", "lock"
+// The record and the sign may be read by all, so that a user's study can tell that the node is not as usual.
+const recordFile, lockFile, signFile = "journal.json", "lock", "in-use"
 
 // ErrHeld says that another process holds the journal.
 var ErrHeld = errors.New("another autotune is changing this node")
@@ -93,7 +131,7 @@ func Dir(k kernel.Kernel) (string, error) {
 
 // Open locks and reads the journal in dir. It waits a while for an earlier holder to finish.
 func Open(dir string, system System, patience time.Duration) (*Journal, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := makeFolder(dir); err != nil {
 		return nil, err
 	}
 	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_RDWR|os.O_CREATE, 0o600)
@@ -108,7 +146,21 @@ func Open(dir string, system System, patience time.Duration) (*Journal, error) {
 		j.Close()
 		return nil, err
 	}
+	j.sign = raiseSign(dir)
 	return j, nil
+}
+
+// makeFolder makes a folder that all may read, whatever the umask.
+func makeFolder(dir string) error {
+	if _, err := os.Stat(filepath.Dir(dir)); err != nil {
+		if err := makeFolder(filepath.Dir(dir)); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return os.Chmod(dir, 0o755)
 }
 
 func acquire(lock *os.File, deadline time.Time) error {
@@ -125,7 +177,12 @@ func acquire(lock *os.File, deadline time.Time) error {
 }
 
 // Close releases the lock. It restores nothing.
-func (j *Journal) Close() { j.lock.Close() }
+func (j *Journal) Close() {
+	if j.sign != nil {
+		j.sign.Close()
+	}
+	j.lock.Close()
+}
 
 func load(dir string) (r record, err error) {
 	path := filepath.Join(dir, recordFile)
@@ -149,23 +206,10 @@ func (j *Journal) save() error {
 	}
 	text, err := json.Marshal(j.record)
 	if err == nil {
-		err = renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(j.dir))
+		err = renameio.WriteFile(path, text, 0o644, renameio.WithTempDir(j.dir), renameio.WithStaticPermissions(0o644))
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return fmt.Errorf("cannot write the journal in /run/autotune: %w; nothing changes without it, so make room there", errno)
 	}
 	return err
-}
-
-// Beneath returns the values that popping the trial layer would bring back. It takes no lock and changes nothing.
-func Beneath(dir string, system System) map[kernel.Cell]string {
-	r, _ := load(dir) // Open reports a journal that cannot be read
-	now, _ := system.Read(r.Trial.cells())
-	originals := map[kernel.Cell]string{}
-	for _, e := range r.Trial {
-		if value, present := now[e.Cell]; present && !e.foreign(value) {
-			originals[e.Cell] = e.Original
-		}
-	}
-	return originals
 }

@@ -78,6 +78,14 @@ func (k *ipoib) Disturbed([]kernel.Cell) []kernel.Cell { return nil }
 
 func (k *ipoib) Settle([]kernel.Cell) {}
 
+func (k *ipoib) Refit([]kernel.Cell) (cautions, failures []string) { return nil, nil }
+
+func (k *ipoib) Command(c kernel.Cell, value string) string { return kernel.Host().Command(c, value) }
+
+func (k *ipoib) Index(string) int { return 7 }
+
+func (k *ipoib) Name(int) (string, error) { return "ib0", nil }
+
 type fataler interface{ Fatal(...any) }
 
 func open(t fataler, dir string, k *ipoib) *Journal {
@@ -267,7 +275,10 @@ func TestOneHolderAtATime(t *testing.T) {
 	if _, err := Open(dir, newIPoIB(), 0); !errors.Is(err, ErrHeld) {
 		t.Errorf("second holder: %v", err)
 	}
-	first.Close()
+	held := InUse(dir)
+	if first.Close(); !held || InUse(dir) {
+		t.Errorf("in use: %t while held, and %t afterwards", held, InUse(dir))
+	}
 	open(t, dir, newIPoIB()).Close()
 }
 

@@ -12,14 +12,17 @@ import (
 type Report struct {
 	// Restored counts the values that went back.
 	Restored int `json:"restored,omitempty"`
-	// Left names each value that someone else had changed since, and that was not overwritten.
+	// Devices lists the interfaces that the undone settings were on.
+	Devices []string `json:"-"`
+	// Left names each value that someone else had changed since, and that was not overwritten, and connections that may stall.
 	Left []string `json:"left,omitempty"`
-	// Failed names each value that would not go back, with the command that mends it.
+	// Failed names each value that would not go back, with the command that fixes it, and storage that does not work.
 	Failed []string `json:"failed,omitempty"`
 }
 
 // PopTrial undoes the trial layer. It needs no room on the disk.
 func (j *Journal) PopTrial() Report {
+	j.follow()
 	report := Report{Left: j.Untold}
 	j.Untold = nil
 	j.pop(&j.Trial, &report)
@@ -51,7 +54,7 @@ func (j *Journal) pop(l *layer, report *Report) {
 		if value, present := before[e.Cell]; present && e.foreign(value) {
 			if e.Intended != "" || e.Found != e.Original { // or else it was only ever watched
 				report.Left = append(report.Left, fmt.Sprintf("%s stays at %s, since someone else changed it; before autotune it was %s: %s",
-					e.Cell, value, e.Original, e.Command(e.Original)))
+					e.Cell, value, e.Original, j.system.Command(e.Cell, e.Original)))
 			}
 			// Restoring another cell may move this one, so their value becomes the one to go back to.
 			(*l)[i].Original = value
@@ -64,11 +67,16 @@ func (j *Journal) pop(l *layer, report *Report) {
 	}
 	refusals := j.converge(*l, now, targets)
 	after, _ := j.system.Read(l.cells())
-	var stuck layer
-	for _, e := range *l {
+	// Even if nothing was written now, a holder may have been killed just after it lowered an MTU.
+	cautions, hung := j.system.Refit(l.cells())
+	report.Left, report.Failed = append(report.Left, cautions...), append(report.Failed, hung...)
+	var stuck []kernel.Cell
+	for i, e := range *l {
 		value, present := after[e.Cell]
-		// Retrying a stuck entry may reset this one, or bring it back.
-		keep := slices.ContainsFunc(stuck, func(s entry) bool { return s.Disturbs(e.Cell) })
+		(*l)[i].Found, (*l)[i].Pending = value, !present
+		if e.Device != "" && !slices.Contains(report.Devices, e.Device) {
+			report.Devices = append(report.Devices, e.Device)
+		}
 		switch {
 		case !present && readErr == nil:
 		case value == e.Original:
@@ -76,20 +84,19 @@ func (j *Journal) pop(l *layer, report *Report) {
 				report.Restored++
 			}
 		default:
-			keep = true
+			stuck = append(stuck, e.Cell)
 			why := "it reads " + value
 			if i := slices.IndexFunc(refusals, func(r *Refusal) bool { return r.Cell == e.Cell }); i >= 0 {
 				why = refusals[i].Err.Error()
 			} else if !present {
 				why = readErr.Error()
 			}
-			report.Failed = append(report.Failed, fmt.Sprintf("%s did not go back to %s (%s); mend it with: %s", e.Cell, e.Original, why, e.Command(e.Original)))
-		}
-		if keep {
-			e.Found, e.Pending = value, !present
-			stuck = append(stuck, e)
+			report.Failed = append(report.Failed, fmt.Sprintf("%s did not go back to %s (%s); mend it with: %s", e.Cell, e.Original, why, j.system.Command(e.Cell, e.Original)))
 		}
 	}
-	*l = stuck
+	// Retrying a stuck entry may reset another, or bring it back.
+	*l = slices.DeleteFunc(*l, func(e entry) bool {
+		return !slices.ContainsFunc(stuck, func(s kernel.Cell) bool { return s == e.Cell || s.Disturbs(e.Cell) })
+	})
 	_ = j.save()
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"autotune/knobs/internal/kernel"
 )
@@ -68,8 +69,12 @@ func (j *Journal) Set(writes []kernel.Write) error {
 		return nil
 	}
 	refusals := j.converge(trial, now, targets)
+	_, hung := j.system.Refit(trial.cells()) // the last restore tells of other connections, if they are still there
 	if err := j.readBack(); err != nil {
 		return err
+	}
+	if len(hung) > 0 {
+		return errors.New(strings.Join(hung, "; "))
 	}
 	if i := slices.IndexFunc(refusals, func(r *Refusal) bool { return !carried[r.Cell] }); i >= 0 {
 		return refusals[i]
@@ -79,6 +84,7 @@ func (j *Journal) Set(writes []kernel.Write) error {
 
 // Check returns the trial layer's present values, and an error if any is not as it was left.
 func (j *Journal) Check() (map[kernel.Cell]string, error) {
+	j.follow()
 	now, err := j.system.Read(j.Trial.cells())
 	if err != nil {
 		return nil, err
@@ -90,6 +96,10 @@ func (j *Journal) Check() (map[kernel.Cell]string, error) {
 		}
 	}
 	return now, errors.Join(changes...)
+}
+
+func (j *Journal) follow() {
+	j.Untold = slices.Concat(j.Untold, j.Trial.follow(j.system), j.Applied.follow(j.system))
 }
 
 // extend returns a copy of the trial layer with an entry for each written cell and all that it may move.
@@ -117,9 +127,13 @@ func (j *Journal) extend(writes []kernel.Write, now map[kernel.Cell]string) (lay
 		return nil, err
 	}
 	trial := slices.Clone(j.Trial)
+	indices := map[string]int{"": 0}
 	for _, c := range added {
+		if _, known := indices[c.Device]; !known {
+			indices[c.Device] = j.system.Index(c.Device)
+		}
 		if value, present := originals[c]; present {
-			trial, now[c] = append(trial, entry{Cell: c, Original: value, Found: value}), value
+			trial, now[c] = append(trial, entry{Cell: c, Index: indices[c.Device], Original: value, Found: value}), value
 		}
 	}
 	trial.sort()
@@ -129,13 +143,16 @@ func (j *Journal) extend(writes []kernel.Write, now map[kernel.Cell]string) (lay
 // markPending flags the entries that reaching the targets may move, and reports whether there are any.
 func (j *Journal) markPending(l layer, now, targets map[kernel.Cell]string) bool {
 	moving := map[kernel.Cell]bool{}
-	for i, e := range l {
+	for _, e := range l {
 		if target, ok := targets[e.Cell]; moving[e.Cell] || ok && target != now[e.Cell] {
-			l[i].Pending, moving[e.Cell] = true, true
+			moving[e.Cell] = true
 			for _, follower := range j.movedBy(e.Cell, l) {
 				moving[follower] = true
 			}
 		}
+	}
+	for i, e := range l {
+		l[i].Pending = e.Pending || moving[e.Cell]
 	}
 	return len(moving) > 0
 }

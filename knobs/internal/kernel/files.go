@@ -2,40 +2,42 @@ package kernel
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"autotune/internal/study"
+	"golang.org/x/sys/unix"
 )
 
-const (
-	cpus              = "/sys/devices/system/cpu"
-	interfaces        = "/sys/class/net"
-	congestionControl = "net.ipv4.tcp_congestion_control"
-	allowedAlgorithms = "tcp_allowed_congestion_control"
-)
+const interfaces = "/sys/class/net"
 
-// filePath returns the file of a cell that lives in /proc or /sys.
-func filePath(c Cell) string {
-	switch c.Mechanism {
-	case study.IPoIBMode:
-		return filepath.Join(interfaces, c.Device, "mode")
-	case study.IRQAffinity:
-		if isQueueMap(c) {
-			return filepath.Join(interfaces, c.Device, "queues", c.Part)
-		}
-		return filepath.Join("/proc/irq", c.Part, "smp_affinity_list")
-	case study.Governor:
-		return filepath.Join(cpus, c.Part, "cpufreq/scaling_governor")
-	case study.IdleLatency:
-		return filepath.Join(cpus, c.Part, "disable")
+// inFile is a mechanism whose cells are files in /proc or /sys.
+type inFile struct {
+	plain
+	path func(Cell) string
+}
+
+func settingFile(c Cell) string { return c.setting().File() }
+
+func (f inFile) read(k Kernel, c Cell, _ featureCache) (string, error) { return k.readFile(f.path(c)) }
+
+func (f inFile) write(k Kernel, c Cell, value string) error { return k.writeFile(f.path(c), value) }
+
+func (f inFile) command(_ Kernel, c Cell, value string) string {
+	return fmt.Sprintf("echo %s >%s", value, f.path(c))
+}
+
+func (f inFile) examine(k Kernel, cells []Cell, _ *Ability) error {
+	if path := f.path(cells[0]); unix.Access(filepath.Join(k.Root, path), unix.W_OK) != nil {
+		return errors.New(path + " is read-only")
 	}
-	path := filepath.Join("/proc/sys", strings.ReplaceAll(c.Key, ".", "/"))
-	if c.Part != "" {
-		return filepath.Join(filepath.Dir(path), c.Part)
-	}
-	return path
+	return nil
+}
+
+func (k Kernel) words(path ...string) ([]string, error) {
+	text, err := k.readFile(path...)
+	return strings.Fields(text), err
 }
 
 func (k Kernel) readFile(path ...string) (string, error) {

@@ -10,6 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Adapters is the part of ethtool that settings need. Tests use a mock that has rings.
+type Adapters interface {
+	FeaturesWithState(device string) (map[string]ethtool.FeatureState, error)
+	SetFeature(device, name string, on bool) error
+	GetRing(device string) (ethtool.Ring, error)
+	SetRing(device string, ring ethtool.Ring) (ethtool.Ring, error)
+	GetChannels(device string) (ethtool.Channels, error)
+	SetChannels(device string, channels ethtool.Channels) (ethtool.Channels, error)
+	GetCoalesce(device string) (ethtool.Coalesce, error)
+	SetCoalesce(device string, coalesce ethtool.Coalesce) (ethtool.Coalesce, error)
+}
+
 // ioctls reaches the real drivers.
 type ioctls struct{}
 

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
+	"slices"
 	"syscall"
 
 	"autotune/internal/study"
@@ -29,7 +31,13 @@ func (c Cell) setting() study.NodeSetting {
 }
 
 // Order is the cell's place in the order of writing, which is the same for applying and restoring.
-func (c Cell) Order() int { return c.setting().Order() }
+// What is only watched, and is no setting of a study, comes last.
+func (c Cell) Order() int {
+	if order := c.setting().Order(); order >= 0 {
+		return order
+	}
+	return math.MaxInt32
+}
 
 func (c Cell) String() string {
 	if c.Part == "" {
@@ -78,74 +86,40 @@ func (k Kernel) read(c Cell, features featureCache) (string, error) {
 	if value, ok := k.Beneath[c]; ok {
 		return value, nil
 	}
-	switch c.Mechanism {
-	case study.MTU, study.TxQueue:
-		return readLink(c)
-	case study.Offload:
-		return k.readFeature(c, features)
-	case study.Ring, study.Channels, study.Coalesce:
-		value, _, err := k.readParameter(c)
-		return value, err
-	case study.IRQAffinity:
-		return k.readSteering(c)
-	default:
-		return k.readFile(filePath(c))
-	}
+	return mechanismOf(c.Mechanism).read(k, c, features)
 }
 
 // Write sets one cell. The kernel may accept a value and store another, so read it back.
 func (k Kernel) Write(c Cell, value string) error {
-	var err error
-	switch c.Mechanism {
-	case study.MTU, study.TxQueue:
-		err = writeLink(c, value)
-	case study.Offload:
-		err = k.Adapters.SetFeature(c.Device, c.Part, value == on)
-	case study.Ring, study.Channels, study.Coalesce:
-		err = k.writeParameter(c, value)
-	default:
-		err = k.writeFile(filePath(c), value)
-	}
-	return cause(err)
-}
-
-// Followers returns the cells that the kernel may move by itself when this one is written.
-func (k Kernel) Followers(c Cell) []Cell {
-	var followers []Cell
-	switch {
-	case c.Mechanism == study.IPoIBMode:
-		followers = append(followers, Cell{Mechanism: study.MTU, Device: c.Device})
-		for _, key := range []string{"tso", "gso"} {
-			followers = append(followers, k.featureCells(c.Device, key)...)
-		}
-	case c.Mechanism == study.MTU:
-		for _, device := range vlansOn(c.Device) {
-			followers = append(followers, Cell{Mechanism: study.MTU, Device: device})
-		}
-	case c.Mechanism == study.Channels:
-		followers = k.steeringCells(c.Device)
-	case c.Key == "adaptive-rx":
-		followers = append(followers, Cell{Mechanism: study.Coalesce, Device: c.Device, Key: "rx-usecs"})
-	case c.Key == congestionControl && k.OwnsMachine():
-		// Making an algorithm the default also allows it to every user.
-		followers = append(followers, Cell{Mechanism: study.Sysctl, Key: congestionControl, Part: allowedAlgorithms})
-	}
-	return followers
+	return cause(mechanismOf(c.Mechanism).write(k, c, value))
 }
 
 // Command returns the shell command that writes a cell by hand.
-func (c Cell) Command(value string) string {
-	switch c.Mechanism {
-	case study.MTU, study.TxQueue:
-		return fmt.Sprintf("ip link set dev %s %s %s", c.Device, c.Mechanism, value)
-	case study.Offload:
-		return fmt.Sprintf("ethtool -K %s %s %s", c.Device, c.Part, value)
-	case study.Ring, study.Channels, study.Coalesce:
-		option := map[study.Mechanism]string{study.Ring: "-G", study.Channels: "-L", study.Coalesce: "-C"}[c.Mechanism]
-		return fmt.Sprintf("ethtool %s %s %s %s", option, c.Device, c.Key, value)
-	default:
-		return fmt.Sprintf("echo %s >%s", value, filePath(c))
+func (k Kernel) Command(c Cell, value string) string {
+	return mechanismOf(c.Mechanism).command(k, c, value)
+}
+
+// Followers returns the cells that the kernel may move by itself when this one is written.
+func (k Kernel) Followers(c Cell) []Cell { return mechanismOf(c.Mechanism).followers(k, c) }
+
+// Disturbs reports whether writing c may reset the other cell.
+func (c Cell) Disturbs(other Cell) bool {
+	return c != other && c.Device == other.Device && slices.Contains(mechanismOf(c.Mechanism).disturbs(), other.Mechanism)
+}
+
+// Disturbed returns the cells that any of these disturbs. Unlike followers, they are put back at once.
+func (k Kernel) Disturbed(cells []Cell) []Cell {
+	var disturbed []Cell
+	seen := map[Cell]bool{}
+	for _, c := range cells {
+		for _, name := range mechanismOf(c.Mechanism).disturbs() {
+			if kind := (Cell{Mechanism: name, Device: c.Device}); !seen[kind] {
+				seen[kind] = true
+				disturbed = append(disturbed, mechanismOf(name).exposed(k, c.Device)...)
+			}
+		}
 	}
+	return disturbed
 }
 
 // cause drops the path from an error, since the caller names the setting.

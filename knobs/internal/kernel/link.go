@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"autotune/internal/study"
+	"autotune/knobs/internal/netfs"
 )
 
 // carrierWait bounds the time that a driver may take to bring a link back after a change.
@@ -27,19 +29,59 @@ func findLink(device string) (netlink.Link, error) {
 	return link, err
 }
 
-func readLink(c Cell) (string, error) {
+// Index returns a device's interface index, which it keeps when it is renamed, or 0 if there is no such device.
+func (Kernel) Index(device string) int {
+	if link, err := findLink(device); err == nil {
+		return link.Attrs().Index
+	}
+	return 0
+}
+
+// Name returns the present name of the device with an index. The error is ENODEV if the device is gone.
+func (Kernel) Name(index int) (string, error) {
+	link, err := netlink.LinkByIndex(index)
+	if errors.As(err, new(netlink.LinkNotFoundError)) {
+		return "", syscall.ENODEV
+	} else if err != nil {
+		return "", err
+	}
+	return link.Attrs().Name, nil
+}
+
+type ipoibMode struct{ inFile }
+
+func (ipoibMode) followers(k Kernel, c Cell) []Cell {
+	followers := []Cell{{Mechanism: study.MTU, Device: c.Device}}
+	for _, key := range []string{"tso", "gso"} {
+		followers = append(followers, k.cells(study.NodeSetting{Mechanism: study.Offload, Device: c.Device, Key: key})...)
+	}
+	return followers
+}
+
+func (ipoibMode) disturbs() []study.Mechanism { return restartsQueues }
+
+func (m ipoibMode) examine(k Kernel, cells []Cell, a *Ability) error {
+	a.CannotReset = !netfs.CanReset()
+	return m.inFile.examine(k, cells, a)
+}
+
+// onLink is a mechanism whose cell is an attribute of the link, called as in `ip link`.
+type onLink struct{ plain }
+
+func (onLink) command(_ Kernel, c Cell, value string) string {
+	return fmt.Sprintf("ip link set dev %s %s %s", c.Device, c.Mechanism, value)
+}
+
+func readLink(c Cell, attribute func(*netlink.LinkAttrs) int) (string, error) {
 	link, err := findLink(c.Device)
 	if err != nil {
 		return "", err
 	}
-	if c.Mechanism == study.MTU {
-		return strconv.Itoa(link.Attrs().MTU), nil
-	}
-	return strconv.Itoa(link.Attrs().TxQLen), nil
+	return strconv.Itoa(attribute(link.Attrs())), nil
 }
 
 // writeLink sends one attribute alone. LinkModify would resend the rest, which an IPoIB link refuses halfway.
-func writeLink(c Cell, value string) error {
+func writeLink(c Cell, value string, set func(netlink.Link, int) error) error {
 	number, err := strconv.Atoi(value)
 	if err != nil {
 		return err
@@ -48,10 +90,57 @@ func writeLink(c Cell, value string) error {
 	if err != nil {
 		return err
 	}
-	if c.Mechanism == study.MTU {
-		return netlink.LinkSetMTU(link, number)
+	return set(link, number)
+}
+
+type txQueue struct{ onLink }
+
+func (txQueue) read(_ Kernel, c Cell, _ featureCache) (string, error) {
+	return readLink(c, func(a *netlink.LinkAttrs) int { return a.TxQLen })
+}
+
+func (txQueue) write(_ Kernel, c Cell, value string) error {
+	return writeLink(c, value, netlink.LinkSetTxQLen)
+}
+
+func (txQueue) examine(Kernel, []Cell, *Ability) error { return nil }
+
+type mtu struct{ onLink }
+
+func (mtu) read(_ Kernel, c Cell, _ featureCache) (string, error) {
+	return readLink(c, func(a *netlink.LinkAttrs) int { return a.MTU })
+}
+
+func (mtu) write(_ Kernel, c Cell, value string) error {
+	return writeLink(c, value, netlink.LinkSetMTU)
+}
+
+func (mtu) examine(_ Kernel, cells []Cell, a *Ability) (err error) {
+	a.CannotReset = !netfs.CanReset()
+	a.Limit, err = largestMTU(cells[0].Device)
+	return err
+}
+
+func (mtu) followers(_ Kernel, c Cell) (followers []Cell) {
+	for _, device := range vlansOn(c.Device) {
+		followers = append(followers, Cell{Mechanism: study.MTU, Device: device})
 	}
-	return netlink.LinkSetTxQLen(link, number)
+	return followers
+}
+
+func (mtu) disturbs() []study.Mechanism { return restartsQueues }
+
+// Refit is netfs.Refit, for the MTUs among the cells.
+func (k Kernel) Refit(cells []Cell) (cautions, failures []string) {
+	now, _ := k.Read(slices.DeleteFunc(slices.Clone(cells), func(c Cell) bool { return c.Mechanism != study.MTU })) // reading back reports errors
+	if len(now) == 0 {
+		return nil, nil
+	}
+	mtus := map[string]int{}
+	for c, value := range now {
+		mtus[c.Device], _ = strconv.Atoi(value)
+	}
+	return netfs.Refit(mtus)
 }
 
 // refuseBondMember keeps a bond's members alike: they change only through the bond.

@@ -1,4 +1,4 @@
-// Package kerneltest stands in for the hardware that test machines lack.
+// Package kerneltest has mocks of the hardware that test machines lack.
 package kerneltest
 
 import (
@@ -17,6 +17,10 @@ type Adapter struct {
 	LargestRing uint32
 	// NoAdaptive makes it refuse adaptive coalescing, which only a write reveals.
 	NoAdaptive bool
+	// Driver has the rules for coalescing.
+	Driver Driver
+	// AfterRing, if set, runs after each change of a ring.
+	AfterRing func(device string)
 
 	mutex   sync.Mutex
 	devices map[string]*device
@@ -30,7 +34,7 @@ type device struct {
 
 // NewAdapter returns one that accepts all that it advertises.
 func NewAdapter() *Adapter {
-	return &Adapter{Adapters: kernel.Host().Adapters, LargestRing: 8192, devices: map[string]*device{}}
+	return &Adapter{Adapters: kernel.Host().Adapters, LargestRing: 8192, Driver: MLX5, devices: map[string]*device{}}
 }
 
 func (a *Adapter) device(name string) *device {
@@ -53,6 +57,9 @@ func (a *Adapter) SetRing(name string, ring ethtool.Ring) (ethtool.Ring, error) 
 		return ring, syscall.ENOMEM
 	}
 	a.device(name).ring = ring
+	if a.AfterRing != nil {
+		a.AfterRing(name)
+	}
 	return ring, nil
 }
 
@@ -69,15 +76,37 @@ func (a *Adapter) GetCoalesce(name string) (ethtool.Coalesce, error) {
 	return a.device(name).coalesce, nil
 }
 
-// SetCoalesce resets the delay when adaptive mode is switched, as mlx5 does.
-func (a *Adapter) SetCoalesce(name string, coalesce ethtool.Coalesce) (ethtool.Coalesce, error) {
+func (a *Adapter) SetCoalesce(name string, asked ethtool.Coalesce) (ethtool.Coalesce, error) {
 	d := a.device(name)
-	if coalesce.UseAdaptiveRxCoalesce != d.coalesce.UseAdaptiveRxCoalesce {
-		if a.NoAdaptive {
-			return coalesce, syscall.EOPNOTSUPP
-		}
-		coalesce.RxCoalesceUsecs = 16
+	if a.NoAdaptive && asked.UseAdaptiveRxCoalesce != d.coalesce.UseAdaptiveRxCoalesce {
+		return asked, syscall.EOPNOTSUPP
 	}
-	d.coalesce = coalesce
-	return coalesce, nil
+	stored, err := a.Driver(d.coalesce, asked)
+	if err == nil {
+		d.coalesce = stored
+	}
+	return asked, err
+}
+
+// Driver returns what a driver makes of a request for coalescing.
+type Driver func(now, asked ethtool.Coalesce) (ethtool.Coalesce, error)
+
+// MLX5 resets the delay and the frame count whenever adaptive mode is switched, whatever the same call asks for.
+func MLX5(now, asked ethtool.Coalesce) (ethtool.Coalesce, error) {
+	switch asked.UseAdaptiveRxCoalesce {
+	case now.UseAdaptiveRxCoalesce:
+	case 0:
+		asked.RxCoalesceUsecs, asked.RxMaxCoalescedFrames = 3, 32
+	default:
+		asked.RxCoalesceUsecs, asked.RxMaxCoalescedFrames = 8, 128
+	}
+	return asked, nil
+}
+
+// Ice refuses a new delay while adaptive mode is on, and keeps the delay when that is switched.
+func Ice(now, asked ethtool.Coalesce) (ethtool.Coalesce, error) {
+	if asked.UseAdaptiveRxCoalesce != 0 && asked.RxCoalesceUsecs != now.RxCoalesceUsecs {
+		return now, syscall.EINVAL
+	}
+	return asked, nil
 }
