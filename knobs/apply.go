@@ -71,7 +71,7 @@ func Verify(ctx context.Context, cluster *runners.Cluster, inv *inventory.Invent
 }
 
 // Restore undoes any interrupted run and, unless interruptedOnly, whatever Apply did. It needs no study,
-// since each node has its own journal. Its error gives the command that mends each value that is stuck.
+// since each node has its own journal. Its error gives the command that fixes each value that is stuck.
 func Restore(ctx context.Context, cluster *runners.Cluster, interruptedOnly bool) (Outcome, error) {
 	changed, notes, err := rollout.Restore(ctx, cluster, !interruptedOnly)
 	return Outcome{Changed: changed, Notes: notes}, err

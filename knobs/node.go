@@ -17,7 +17,7 @@ import (
 	"autotune/runners"
 )
 
-// RegisterNode makes an agent serve OfferNode, Busy, Apply, Verify and Restore.
+// RegisterNode makes an agent serve OfferNode, Busy, Unsettled, Apply, Verify and Restore.
 func RegisterNode(agent *runners.Agent) { nodeagent.Register(agent, kernel.Host()) }
 
 // NodeOptions says what a workload's phases travel on, and so where node settings can matter.
@@ -76,7 +76,7 @@ func (n *NodeKnobs) Set(ctx context.Context, config space.Config) (became space.
 // Held returns an error unless the nodes have kept the last configuration since Set.
 func (n *NodeKnobs) Held(ctx context.Context) error { return n.knobs.Held(ctx) }
 
-// End restores the nodes, even after an interrupt. Its error gives the command that mends each value that is stuck.
+// End restores the nodes, even after an interrupt. Its error gives the command that fixes each value that is stuck.
 func (n *NodeKnobs) End() error { return n.knobs.End() }
 
 // Subset returns a view whose Set and Held cover only the nodes from index from up to to.
@@ -105,6 +105,13 @@ func Busy(ctx context.Context, cluster *runners.Cluster) (string, error) {
 		return "", nil
 	}
 	return "Other users are computing on the nodes (" + strings.Join(lines, "; ") + ").", nil
+}
+
+// Unsettled returns sentences on the nodes that another autotune is changing, or that an interrupted run
+// has left changed, or "". It needs no root.
+func Unsettled(ctx context.Context, cluster *runners.Cluster) (string, error) {
+	sentences, err := lease.Unsettled(ctx, cluster)
+	return strings.Join(sentences, " "), err
 }
 
 // Exclusive returns an error that names the nodes on which Slurm could start another job, and the remedy.

@@ -95,7 +95,7 @@ var faults = []struct {
 		x.sh(x.host(), "umount /proc/sys/net/ipv4")
 		// A node that refuses every write refuses the restore too. That must be said, and the next one must work.
 		if x.drift(x.before) != nil {
-			if !strings.Contains(x.output(), "mend it with: echo") {
+			if !strings.Contains(x.output(), "fix it with: echo") {
 				x.t.Errorf("a failed restore was not reported:\n%s", x.output())
 			}
 			x.expect(0, "restore --hosts tb[1-2]", "Restored "+x.host())

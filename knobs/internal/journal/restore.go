@@ -91,7 +91,7 @@ func (j *Journal) pop(l *layer, report *Report) {
 			} else if !present {
 				why = readErr.Error()
 			}
-			report.Failed = append(report.Failed, fmt.Sprintf("%s did not go back to %s (%s); mend it with: %s", e.Cell, e.Original, why, j.system.Command(e.Cell, e.Original)))
+			report.Failed = append(report.Failed, fmt.Sprintf("%s did not go back to %s (%s); fix it with: %s", e.Cell, e.Original, why, j.system.Command(e.Cell, e.Original)))
 		}
 	}
 	// Retrying a stuck entry may reset another, or bring it back.

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ import (
 )
 
 // endWait bounds End, which has no context because it must run after an interrupt.
-const endWait = 30 * time.Second
+const endWait = 45 * time.Second
 
 // Lease is one epoch on some nodes.
 type Lease struct {
@@ -61,8 +60,8 @@ func (l Lease) Begin(ctx context.Context) (taken, notes []string, err error) {
 		}
 	}
 	if len(exposed) > 0 {
-		return nil, nil, usage.Errorf("nothing was changed, since scancel would leave %s unrestored: the restorer cannot leave the job's control group there, "+
-			"as in a container; reach the nodes with --runner ssh, or use --scope job", hostlist.Fold(exposed))
+		return nil, nil, usage.Errorf("nothing was changed, since scancel would leave %s unrestored: the restorer cannot leave the job's control group or PID namespace there; "+
+			"reach the nodes with --runner ssh from outside a job, or use --scope job", hostlist.Fold(exposed))
 	}
 	if len(recovered) > 0 {
 		notes = append(notes, fmt.Sprintf("An interrupted run had left %s changed; that was undone first.", hostlist.Fold(recovered)))
@@ -185,8 +184,8 @@ func ByHosts(hosts []string, lines func(i int) []string) []string {
 	var told []string
 	having := map[string][]string{}
 	for i, host := range hosts {
-		for _, line := range slices.Compact(lines(i)) {
-			if line == "" {
+		for _, line := range lines(i) {
+			if hosts := having[line]; line == "" || len(hosts) > 0 && hosts[len(hosts)-1] == host {
 				continue
 			}
 			if having[line] == nil {

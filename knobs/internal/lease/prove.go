@@ -3,7 +3,6 @@ package lease
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -31,38 +30,29 @@ func Ring(ends []inventory.End, size int) []Hop {
 	return hops
 }
 
-// Storage has each host's storage servers that must stay reachable.
-type Storage map[string][]pathprobe.Server
-
-// MountsOn returns a node's network mounts that go through one of the devices, or through a VLAN on it.
+// MountsOn returns a node's network mounts that go through one of the devices, or through a VLAN on it, or that may.
 func MountsOn(node inventory.Node, devices []string) []inventory.Mount {
 	return slices.DeleteFunc(slices.Clone(node.Mounts), func(m inventory.Mount) bool {
 		through, _ := node.Interface(m.Interface)
-		return !slices.Contains(devices, m.Interface) && (through.IPoIB || !slices.Contains(devices, through.Parent))
+		may := m.Interface == "" && len(devices) > 0
+		return !may && !slices.Contains(devices, m.Interface) && (through.IPoIB || !slices.Contains(devices, through.Parent))
 	})
 }
 
-// Meet learns how the servers of the mounts answer while nothing has changed.
+// Meet has each node learn how its mounts answer while nothing has changed. From then on Prove and End check them.
 // The notes name those that do not answer at all.
-func (l Lease) Meet(ctx context.Context, mounts func(host string) []inventory.Mount) (_ Storage, notes []string, _ error) {
+func (l Lease) Meet(ctx context.Context, mounts func(host string) []inventory.Mount) (notes []string, _ error) {
 	hosts := l.Hosts()
-	servers, err := nodeagent.Meet.Each(ctx, l.cluster, func(i int) (addresses []netip.AddrPort) {
-		for _, mount := range mounts(hosts[i]) {
-			addresses = append(addresses, mount.Servers...)
-		}
-		slices.SortFunc(addresses, netip.AddrPort.Compare)
-		return slices.Compact(addresses)
-	})
+	met, err := nodeagent.Meet.Each(ctx, l.cluster, func(i int) []inventory.Mount { return mounts(hosts[i]) })
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	storage := Storage{}
-	return storage, ByHosts(hosts, func(i int) (lines []string) {
-		storage[hosts[i]] = servers[i]
-		for _, server := range servers[i] {
-			if !server.Connects && !server.Echoes {
-				lines = append(lines, fmt.Sprintf("storage server %s answers neither TCP nor ping, so it cannot be probed after a change.", server.Address))
-			}
+	return ByHosts(hosts, func(i int) (lines []string) {
+		for _, server := range met[i].SilentServers {
+			lines = append(lines, fmt.Sprintf("storage server %s does not answer ping, so its path cannot be tested after a change.", server))
+		}
+		for _, path := range met[i].SilentMounts {
+			lines = append(lines, fmt.Sprintf("the mount %q gave no answer before any change, so it is not checked after one.", path))
 		}
 		return lines
 	}), nil
@@ -75,14 +65,14 @@ type Blockage struct {
 	Silent, TooLarge []Hop
 }
 
-// Prove sends each hop's packet unfragmented, and probes the storage servers.
-func (l Lease) Prove(ctx context.Context, hops []Hop, storage Storage) (Blockage, error) {
+// Prove sends each hop's packet unfragmented, and probes the storage that the nodes have met.
+func (l Lease) Prove(ctx context.Context, hops []Hop) (Blockage, error) {
 	hosts, from := l.Hosts(), map[string][]Hop{}
 	for _, hop := range hops {
 		from[hop.From.Host] = append(from[hop.From.Host], hop)
 	}
 	failures, err := nodeagent.Probe.Each(ctx, l.cluster, func(i int) nodeagent.Tests {
-		tests := nodeagent.Tests{Servers: storage[hosts[i]]}
+		var tests nodeagent.Tests
 		for _, hop := range from[hosts[i]] {
 			tests.Paths = append(tests.Paths, pathprobe.Path{From: hop.From.Address, To: hop.To.Address, Size: hop.Size})
 		}

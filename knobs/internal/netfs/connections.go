@@ -17,9 +17,9 @@ import (
 // Connection is an established TCP connection.
 type Connection struct {
 	Local, Remote netip.AddrPort
-	// Sends is the size of its largest outgoing packet. Invites is that of the largest that the peer
+	// sends is the size of its largest outgoing packet. invites is that of the largest that the peer
 	// was told to send, which is fixed at the handshake.
-	Sends, Invites int
+	sends, invites int
 
 	family uint8
 	id     netlink.SocketID
@@ -41,7 +41,7 @@ func Connections() (connections []Connection, _ error) {
 				if c.Remote.Addr().Is6() {
 					headers = 60
 				}
-				c.Sends, c.Invites = int(info.Snd_mss)+headers, int(info.Advmss)+headers
+				c.sends, c.invites = int(info.Snd_mss)+headers, int(info.Advmss)+headers
 				connections = append(connections, c)
 			}
 		}
@@ -56,6 +56,24 @@ func endpoint(ip net.IP, port uint16) netip.AddrPort {
 
 // Device returns the interface that the connection's packets take.
 func (c Connection) Device() string { return deviceTowards(c.Local.Addr(), c.Remote.Addr()) }
+
+// PacketSize returns the largest packet that the live connections to a host will send, or 0 if there are none.
+func PacketSize(to netip.Addr) (size int) {
+	connections, _ := Connections()
+	for _, c := range connections {
+		if c.Remote.Addr() == to {
+			size = max(size, c.sends)
+		}
+	}
+	if size == 0 {
+		return 0
+	}
+	// An idle connection learns of a lower MTU only when it next sends.
+	if link, err := netlink.LinkByName(deviceTowards(netip.Addr{}, to)); err == nil {
+		size = min(size, link.Attrs().MTU)
+	}
+	return size
+}
 
 func deviceTowards(from, to netip.Addr) string {
 	routes, err := netlink.RouteGetWithOptions(to.AsSlice(), &netlink.RouteGetOptions{SrcAddr: from.AsSlice()})

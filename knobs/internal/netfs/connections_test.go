@@ -31,7 +31,7 @@ func TestAConnectionIsListedAndReset(t *testing.T) {
 			i := slices.IndexFunc(all, func(c Connection) bool {
 				return c.Local.String() == conn.LocalAddr().String() && c.Remote.String() == conn.RemoteAddr().String()
 			})
-			if i < 0 || all[i].Device() != "lo" || all[i].Invites < 65000 {
+			if i < 0 || all[i].Device() != "lo" || all[i].invites < 65000 {
 				t.Fatalf("%v: not among %+v", err, all)
 			}
 			if err := errors.Join(all[i].Reset(), all[i].Reset()); err != nil {

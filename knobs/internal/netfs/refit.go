@@ -20,7 +20,7 @@ func Refit(mtus map[string]int) (cautions, failures []string) {
 	}
 	connections = slices.DeleteFunc(connections, func(c Connection) bool {
 		for device, mtu := range mtus {
-			if c.Invites > mtu && c.Device() == device {
+			if c.invites > mtu && c.Device() == device {
 				return false
 			}
 		}

@@ -47,7 +47,8 @@ func (s *service) busy(ctx context.Context, _ struct{}) (string, error) {
 // othersProcesses leaves out the caller's own and those of system accounts, such as monitoring daemons.
 // A node that is only a network namespace has just the processes inside it.
 func (s *service) othersProcesses(ctx context.Context) ([]*process.Process, error) {
-	const firstUser = 500
+	definitions, _ := os.ReadFile("/etc/login.defs") // without it, the default holds
+	firstUser := firstUserID(string(definitions))
 	pids, err := process.PidsWithContext(ctx)
 	if err != nil {
 		return nil, err
@@ -59,12 +60,28 @@ func (s *service) othersProcesses(ctx context.Context) ([]*process.Process, erro
 			continue
 		}
 		p := &process.Process{Pid: pid}
-		if uid := owner(p); uid >= firstUser && uid != os.Getuid() && strconv.Itoa(uid) != os.Getenv("SUDO_UID") {
+		if uid := owner(p); isPerson(uid, firstUser) && uid != os.Getuid() && strconv.Itoa(uid) != os.Getenv("SUDO_UID") {
 			others = append(others, p)
 		}
 	}
 	return others, nil
 }
+
+// firstUserID reads the text of login.defs.
+func firstUserID(definitions string) int {
+	first := 1000
+	for line := range strings.Lines(definitions) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "UID_MIN" {
+			if id, err := strconv.Atoi(words[1]); err == nil {
+				first = id
+			}
+		}
+	}
+	return first
+}
+
+// isPerson leaves out systemd's dynamic users and nobody, as well as the system accounts.
+func isPerson(uid, firstUser int) bool { return uid >= firstUser && (uid < 61184 || uid > 65535) }
 
 func namespaceOf(pid int) string {
 	name, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/net", pid))

@@ -6,6 +6,7 @@ package nodeagent
 import (
 	"net/netip"
 
+	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/knobs/internal/journal"
 	"autotune/knobs/internal/kernel"
@@ -21,8 +22,10 @@ const (
 	Observe runners.Method[[]study.NodeSetting, []string] = "node.observe"
 	// Probe returns the failures among its tests.
 	Probe runners.Method[Tests, []Failure] = "node.probe"
-	// Meet finds out how storage servers can be probed.
-	Meet runners.Method[[]netip.AddrPort, []pathprobe.Server] = "node.meet"
+	// Meet finds out how the mounts and their servers can be probed. Probe and End then check those that answered.
+	Meet runners.Method[[]inventory.Mount, Met] = "node.meet"
+	// Unsettled tells whether a study has the node, or has left it changed. It needs no root.
+	Unsettled runners.Method[struct{}, Status] = "node.unsettled"
 	// Busy describes other users' processes that are using the CPU, or returns "".
 	Busy runners.Method[struct{}, string] = "node.busy"
 )
@@ -77,15 +80,27 @@ type Outcome struct {
 	Refused string `json:"refused,omitempty"`
 }
 
-// Tests lists what must be reachable from a node.
+// Tests lists what must be reachable from a node, beside the storage that it has met.
 type Tests struct {
-	Paths   []pathprobe.Path   `json:"paths,omitempty"`
-	Servers []pathprobe.Server `json:"servers,omitempty"`
+	Paths []pathprobe.Path `json:"paths,omitempty"`
+}
+
+// Met names the mounts and servers that gave no answer before anything changed.
+type Met struct {
+	SilentMounts  []string     `json:"silent_mounts,omitempty"`
+	SilentServers []netip.Addr `json:"silent_servers,omitempty"`
+}
+
+// Status answers Unsettled.
+type Status struct {
+	InUse bool `json:"in_use,omitempty"`
+	// Changed names the settings that a trial has left off their originals.
+	Changed []string `json:"changed,omitempty"`
 }
 
 // Failure is a test that did not pass.
 type Failure struct {
-	// Path is the index in Tests.Paths, or -1 for a server.
+	// Path is the index in Tests.Paths, or -1 for storage.
 	Path     int    `json:"path"`
 	Cause    string `json:"cause"`
 	TooLarge bool   `json:"too_large,omitempty"`
@@ -93,11 +108,12 @@ type Failure struct {
 
 // Register makes an agent answer the calls.
 func Register(agent *runners.Agent, k kernel.Kernel) {
-	s := &service{kernel: k}
+	s := &service{kernel: k, indices: map[string]int{}}
 	Abilities.Handle(agent, s.abilities)
 	Observe.Handle(agent, s.observe)
-	Probe.Handle(agent, probe)
-	Meet.Handle(agent, meet)
+	Probe.Handle(agent, s.probe)
+	Meet.Handle(agent, s.meet)
+	Unsettled.Handle(agent, s.unsettled)
 	Busy.Handle(agent, s.busy)
 	Begin.Handle(agent, s.begin)
 	Set.Handle(agent, s.set)

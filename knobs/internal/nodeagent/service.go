@@ -10,10 +10,12 @@ import (
 	"sync"
 	"time"
 
+	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/knobs/internal/journal"
 	"autotune/knobs/internal/kernel"
+	"autotune/knobs/internal/netfs"
 	"autotune/knobs/internal/restorer"
 )
 
@@ -34,6 +36,11 @@ type service struct {
 	epoch    Epoch
 	restorer *restorer.Restorer
 	exiting  bool
+	storage  storage
+	// indices has the identity that each interface had when the controller first asked about it.
+	indices map[string]int
+	// settings are the last that were set.
+	settings []study.NodeSetting
 }
 
 func (s *service) abilities(_ context.Context, settings []study.NodeSetting) ([]kernel.Ability, error) {
@@ -41,6 +48,7 @@ func (s *service) abilities(_ context.Context, settings []study.NodeSetting) ([]
 	if err != nil {
 		return nil, err
 	}
+	s.identify(settings)
 	recovered := s.kernel
 	recovered.Beneath = journal.Beneath(dir, s.kernel)
 	abilities := make([]kernel.Ability, len(settings))
@@ -52,6 +60,47 @@ func (s *service) abilities(_ context.Context, settings []study.NodeSetting) ([]
 		}
 	}
 	return abilities, nil
+}
+
+func (s *service) identify(settings []study.NodeSetting) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, setting := range settings {
+		if setting.Device != "" && s.indices[setting.Device] == 0 {
+			s.indices[setting.Device] = s.kernel.Index(setting.Device)
+		}
+	}
+}
+
+// sameDevices returns an error unless each name still means the device that the plan was made for.
+func (s *service) sameDevices(settings []study.NodeSetting) error {
+	for _, setting := range settings {
+		index := s.indices[setting.Device]
+		if index == 0 {
+			continue
+		}
+		if name, err := s.kernel.Name(index); err != nil {
+			return fmt.Errorf("%s went away during the run (%w); run autotune again once the node is stable", setting.Device, err)
+		} else if name != setting.Device {
+			return fmt.Errorf("someone renamed %s to %s during the run; run autotune again", setting.Device, name)
+		}
+	}
+	return nil
+}
+
+func (s *service) unsettled(context.Context, struct{}) (Status, error) {
+	dir, err := journal.Dir(s.kernel)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{InUse: journal.InUse(dir)}
+	for c := range journal.Beneath(dir, s.kernel) {
+		c.Part = ""
+		status.Changed = append(status.Changed, c.String())
+	}
+	slices.Sort(status.Changed)
+	status.Changed = slices.Compact(status.Changed)
+	return status, nil
 }
 
 func (s *service) observe(_ context.Context, settings []study.NodeSetting) ([]string, error) {
@@ -137,6 +186,10 @@ func (s *service) set(ctx context.Context, change Change) (outcome Outcome, err 
 }
 
 func (s *service) write(settings []study.NodeSetting) error {
+	if err := s.sameDevices(settings); err != nil {
+		return err
+	}
+	s.settings = settings
 	var writes []kernel.Write
 	for _, setting := range settings {
 		expanded, err := s.kernel.Expand(setting)
@@ -150,6 +203,9 @@ func (s *service) write(settings []study.NodeSetting) error {
 
 func (s *service) held(_ context.Context, epoch Epoch) (struct{}, error) {
 	return struct{}{}, s.leased(epoch, func() error {
+		if err := s.sameDevices(s.settings); err != nil {
+			return err
+		}
 		_, err := s.journal.Check()
 		return err
 	})
@@ -159,7 +215,7 @@ func (s *service) commit(_ context.Context, epoch Epoch) (struct{}, error) {
 	return struct{}{}, s.leased(epoch, func() error { return s.journal.Commit() })
 }
 
-func (s *service) end(_ context.Context, epoch Epoch) (*journal.Report, error) {
+func (s *service) end(ctx context.Context, epoch Epoch) (*journal.Report, error) {
 	var report journal.Report
 	// Without that lease, there is nothing of the caller's to undo.
 	_ = s.leased(epoch, func() error {
@@ -167,6 +223,9 @@ func (s *service) end(_ context.Context, epoch Epoch) (*journal.Report, error) {
 		s.release()
 		return nil
 	})
+	if len(report.Devices) > 0 {
+		report.Failed = append(report.Failed, stillHung(ctx, s.metStorage().mounts)...)
+	}
 	return &report, nil
 }
 
@@ -189,7 +248,16 @@ func (s *service) release() {
 	s.journal, s.restorer = nil, nil
 }
 
-func (s *service) restore(_ context.Context, appliedToo bool) (journal.Report, error) {
+func (s *service) restore(ctx context.Context, appliedToo bool) (journal.Report, error) {
+	report, err := s.pop(appliedToo)
+	if len(report.Devices) > 0 {
+		mounts := slices.DeleteFunc(netfs.Mounts(), func(m inventory.Mount) bool { return !slices.Contains(report.Devices, m.Interface) })
+		report.Failed = append(report.Failed, stillHung(ctx, mounts)...)
+	}
+	return report, err
+}
+
+func (s *service) pop(appliedToo bool) (journal.Report, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	j, _, err := s.open()

@@ -53,8 +53,11 @@ const (
 )
 
 const (
-	ipoibMode space.Name = "ipoib.mode"
-	ipoibMTU  space.Name = "ipoib.mtu"
+	ipoibMode   space.Name = "ipoib.mode"
+	ipoibMTU    space.Name = "ipoib.mtu"
+	ethernetMTU space.Name = "mtu"
+	adaptiveRx  space.Name = "coalesce.adaptive"
+	rxUsecs     space.Name = "coalesce.rx_usecs"
 
 	datagram, connected = "datagram", "connected"
 )
@@ -65,7 +68,7 @@ var catalogue = []definition{
 		only: inventory.IPoIB, mechanism: study.IPoIBMode, candidates: fixed(datagram, connected)},
 	{name: ipoibMTU, about: "MTU of the IPoIB interfaces; its limit depends on the mode", relevance: 0.8,
 		only: inventory.IPoIB, mechanism: study.MTU, candidates: fixed("2044", "4092", "65520"), scale: logarithmic},
-	{name: "mtu", about: "MTU of the Ethernet interfaces", relevance: 0.7,
+	{name: ethernetMTU, about: "MTU of the Ethernet interfaces", relevance: 0.7,
 		only: inventory.Ethernet, mechanism: study.MTU, candidates: upToLimit(1500, 4200, 9000), scale: logarithmic},
 	{name: "txqueuelen", about: "packets that may wait to be sent", relevance: 0.05,
 		mechanism: study.TxQueue, candidates: fixed("1000", "10000"), scale: linear},
@@ -76,15 +79,15 @@ var catalogue = []definition{
 	{name: "offload.gro", about: "the kernel merges received segments", relevance: 0.2,
 		mechanism: study.Offload, keys: []string{"gro"}, candidates: fixed("off", "on")},
 	{name: "ring.rx", about: "descriptors in each receive ring", relevance: 0.2,
-		mechanism: study.Ring, keys: []string{"rx"}, candidates: upToLimit(512, 2048, 8192), scale: logarithmic},
+		mechanism: study.Ring, keys: []string{"rx"}, candidates: upToLimit(512, 2048, 8192), scale: logarithmic, unsure: true},
 	{name: "ring.tx", about: "descriptors in each transmit ring", relevance: 0.1,
-		mechanism: study.Ring, keys: []string{"tx"}, candidates: upToLimit(512, 2048, 8192), scale: logarithmic},
+		mechanism: study.Ring, keys: []string{"tx"}, candidates: upToLimit(512, 2048, 8192), scale: logarithmic, unsure: true},
 	{name: "channels", about: "queues of the adapter, each with its interrupt", relevance: 0.2,
-		mechanism: study.Channels, keys: []string{"combined"}, candidates: upToLimit(4, 16, 32), scale: logarithmic},
-	{name: "coalesce.adaptive", about: "the driver adapts the receive interrupt delay to the traffic", relevance: 0.3,
-		mechanism: study.Coalesce, keys: []string{"adaptive-rx"}, candidates: fixed("off", "on"), unsure: true},
-	{name: "coalesce.rx_usecs", about: "microseconds by which a receive interrupt is delayed", relevance: 0.4,
-		mechanism: study.Coalesce, keys: []string{"rx-usecs"}, candidates: fixed("0", "8", "64"), scale: linear, unsure: true},
+		mechanism: study.Channels, keys: []string{"combined"}, candidates: upToLimit(4, 16, 32), scale: logarithmic, unsure: true},
+	{name: adaptiveRx, about: "the driver adapts the receive interrupt delay to the traffic", relevance: 0.3,
+		mechanism: study.Coalesce, keys: []string{study.AdaptiveRx}, candidates: fixed("off", "on"), unsure: true},
+	{name: rxUsecs, about: "microseconds by which a receive interrupt is delayed", relevance: 0.4,
+		mechanism: study.Coalesce, keys: []string{study.RxUsecs}, candidates: fixed("0", "8", "64"), scale: linear, unsure: true},
 	{name: "socket.buffer_max", about: "ceiling on the socket buffers that a program asks for", relevance: 0.1, reach: ipStack,
 		mechanism: study.Sysctl, keys: []string{"net.core.rmem_max", "net.core.wmem_max"}, candidates: buffers("4MiB", "64MiB"), scale: byteSize},
 	{name: "busy_poll", about: "microseconds for which a waiting socket polls the adapter", relevance: 0.3, reach: ipStack,
@@ -102,20 +105,20 @@ var catalogue = []definition{
 	{name: "cpu.governor", about: "CPU frequency governor", relevance: 0.5, reach: wholeNode,
 		mechanism: study.Governor, candidates: amongChoices("performance")},
 	{name: "cpu.idle_latency", about: "microseconds that a CPU may take to wake; deeper idle states are disabled", relevance: 0.4, reach: wholeNode,
-		mechanism: study.IdleLatency, candidates: func(a kernel.Ability) []string { return a.Choices }, scale: linear},
+		mechanism: study.IdleLatency, candidates: sleepingStates, scale: linear},
 }
 
 // needs has the knobs that act only while another has a value. space.Unset stands for that knob's default.
 var needs = map[space.Name]space.Condition{
-	"offload.tso":       {Knob: ipoibMode, Values: []space.Value{datagram}},
-	"coalesce.rx_usecs": {Knob: "coalesce.adaptive", Values: []space.Value{"off"}},
+	"offload.tso": {Knob: ipoibMode, Values: []space.Value{datagram}},
+	rxUsecs:       {Knob: adaptiveRx, Values: []space.Value{"off"}},
 	// Further channels bring interrupts that have no original to go back to.
 	"irq.affinity": {Knob: "channels", Values: []space.Value{space.Unset}},
 }
 
 // early has the values of tuned's network-throughput and network-latency profiles, and the usual advice on MTUs.
 var early = []space.Config{
-	{ipoibMode: connected, ipoibMTU: "65520", "mtu": "9000"},
+	{ipoibMode: connected, ipoibMTU: "65520", ethernetMTU: "9000"},
 	{"tcp.rmem": "16MiB", "tcp.wmem": "16MiB", "tcp.slow_start_after_idle": "0", "cpu.governor": "performance"},
 	{"busy_poll": "50", "cpu.governor": "performance"},
 }
@@ -137,6 +140,11 @@ func amongChoices(values ...string) func(kernel.Ability) []string {
 	return func(a kernel.Ability) []string {
 		return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !slices.Contains(a.Choices, v) })
 	}
+}
+
+// sleepingStates leaves out 0, at which every idle CPU spins. That costs power and turbo, which no workload here measures.
+func sleepingStates(a kernel.Ability) []string {
+	return slices.DeleteFunc(slices.Clone(a.Choices), func(latency string) bool { return latency == "0" })
 }
 
 // buffers leaves out a ceiling below the size at which buffers start.

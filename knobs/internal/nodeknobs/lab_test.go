@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vishvananda/netlink"
+
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
@@ -22,19 +24,32 @@ import (
 	"autotune/test/rig"
 )
 
-const shell runners.Method[string, string] = "test.shell"
+const (
+	shell  runners.Method[string, string]   = "test.shell"
+	setenv runners.Method[string, struct{}] = "test.setenv"
+	// bounceVariable makes an agent's mock driver take the link down and up for each change of a ring.
+	bounceVariable = "TEST_BOUNCE"
+)
 
-// The agents have the real kernel, and a stand-in for the rings and coalescing that veth lacks.
+// The agents have the real kernel, and a mock for the rings and coalescing that veth lacks.
 func TestMain(m *testing.M) {
 	if status, handled := runners.Serve(os.Args[1:], func(agent *runners.Agent) {
 		k, adapter := kernel.Host(), kerneltest.NewAdapter()
 		if name, _ := os.Hostname(); name == "lab2" {
 			adapter.LargestRing, adapter.NoAdaptive = 2048, true
 		}
+		adapter.AfterRing = func(device string) {
+			if os.Getenv(bounceVariable) != "" {
+				link := must(netlink.LinkByName(device))
+				_, _ = netlink.LinkSetDown(link), netlink.LinkSetUp(link)
+			}
+		}
+		setenv.Handle(agent, func(_ context.Context, name string) (struct{}, error) { return struct{}{}, os.Setenv(name, "1") })
 		k.Adapters = adapter
 		nodeagent.Register(agent, k)
 		knobs.RegisterSurvey(agent)
 		registerListener(agent)
+		registerDialer(agent)
 		shell.Handle(agent, func(ctx context.Context, script string) (string, error) {
 			out, err := exec.CommandContext(ctx, "sh", "-ec", "PATH=$PATH:/usr/sbin; "+script).CombinedOutput()
 			if err != nil {
@@ -242,7 +257,7 @@ func TestOurOwnConnectionIsSparedUnlessItIsTheOnlyFabric(t *testing.T) {
 	for i, device := range l.inv.Nodes[1].Interfaces {
 		l.inv.Nodes[1].Interfaces[i].Control = device.Name == "hs0"
 	}
-	if why := reason(l.survey().Offer(), "mtu"); why != "lab2: hs0 carries autotune's own connection" {
+	if why := reason(l.survey().Offer(), "mtu"); !strings.HasPrefix(why, "lab2: hs0 carries autotune's own connection; to free it, give --runner ssh") {
 		t.Errorf("mtu is left out for %q", why)
 	}
 	l.inv.Networks = []inventory.Network{*l.options.IO}

@@ -44,7 +44,7 @@ func (k *knob) values() []space.Value {
 			common = slices.DeleteFunc(common, func(v string) bool { return !slices.Contains(own, v) })
 		}
 	}
-	list := values(common)
+	list := values(slices.DeleteFunc(common, func(v string) bool { return number(v) < k.least }))
 	if current := k.current(); !slices.Contains(list, current) {
 		list = slices.Insert(list, 0, current)
 	}
@@ -63,6 +63,9 @@ func (n *Knobs) Offer() space.Offer {
 		reason := k.obstacle
 		if reason == "" && len(knob.Values) < 2 {
 			reason = fmt.Sprintf("the nodes have no value to try but %s, the present one", knob.Default)
+			if k.floor != "" {
+				reason += "; " + k.floor
+			}
 		}
 		if reason == "" {
 			knob.When, reason = n.conditions(k, offer.Knobs)

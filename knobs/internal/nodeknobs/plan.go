@@ -9,6 +9,7 @@ import (
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/space"
+	"autotune/internal/study"
 	"autotune/knobs/internal/lease"
 )
 
@@ -66,6 +67,15 @@ func (n *Knobs) Plan(s space.Space) Plan {
 	var text strings.Builder
 	title := fmt.Sprintf("These settings will change on %s during the trials, and go back afterwards:", hosts)
 	_ = doc.Screen{}.Write(&text, doc.Section{Title: title, Table: table}) // a Builder takes every write
-	facts, questions := lease.Guards(n.inv.Nodes, func(host string) []string { return n.devices(touched, host) })
+	facts, questions := lease.Guards(n.inv.Nodes, func(host string) (settings []study.NodeSetting) {
+		for _, k := range knobs {
+			for _, p := range k.places {
+				if k.among(p, touched) {
+					settings = append(settings, k.setting(p, n.index[host]))
+				}
+			}
+		}
+		return settings
+	})
 	return Plan{text.String() + facts, append([]string{fmt.Sprintf("Change these settings on %s?", hosts)}, questions...)}
 }

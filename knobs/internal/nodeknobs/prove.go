@@ -36,7 +36,7 @@ func (n *Knobs) prove(ctx context.Context, assignments []assignment) (cause stri
 		}
 		hops = append(hops, lease.Ring(ends, packetSize(network.Name, assignments))...)
 	}
-	blockage, err := n.lease.Prove(ctx, hops, n.storage)
+	blockage, err := n.lease.Prove(ctx, hops)
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
 	for _, hop := range blockage.TooLarge {

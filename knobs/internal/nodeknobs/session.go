@@ -34,9 +34,8 @@ type Knobs struct {
 // shared is what subsets have in common.
 type shared struct {
 	// index gives a host's place in the inventory.
-	index   map[string]int
-	begun   bool
-	storage lease.Storage
+	index map[string]int
+	begun bool
 	// changing has the networks of the approved plan, less those on which no change could be proven.
 	changing []inventory.Network
 
@@ -114,9 +113,9 @@ func (n *Knobs) Begin(ctx context.Context, offer space.Offer) (space.Offer, erro
 }
 
 // meetPeers learns what answers while nothing has changed. A network on which no change could be proven stays as it is.
-func (n *Knobs) meetPeers(ctx context.Context, s space.Space) (err error) {
+func (n *Knobs) meetPeers(ctx context.Context, s space.Space) error {
 	for _, network := range n.touched(s) {
-		blockage, err := n.lease.Prove(ctx, lease.Ring(network.Ends, pathprobe.Small), nil)
+		blockage, err := n.lease.Prove(ctx, lease.Ring(network.Ends, pathprobe.Small))
 		if err != nil {
 			return err
 		}
@@ -130,33 +129,39 @@ func (n *Knobs) meetPeers(ctx context.Context, s space.Space) (err error) {
 		}
 	}
 	n.changing = n.touched(s)
-	var notes []string
-	n.storage, notes, err = n.lease.Meet(ctx, func(host string) []inventory.Mount {
+	notes, err := n.lease.Meet(ctx, func(host string) []inventory.Mount {
 		return lease.MountsOn(n.inv.Nodes[n.index[host]], n.devices(n.changing, host))
 	})
 	n.addNotes(notes)
 	return err
 }
 
-// probeUnsure writes each setting that a driver may show and yet refuse.
+// probeUnsure writes each setting that a driver may show and yet refuse, and leaves it out if no other value is taken.
 func (n *Knobs) probeUnsure(ctx context.Context, s space.Space) error {
 	for _, k := range n.searched(s) {
-		others := slices.DeleteFunc(k.values(), func(v space.Value) bool { return v == k.current() })
-		if !k.unsure || len(others) == 0 {
+		if !k.unsure {
 			continue
 		}
-		config := space.Config{k.name: others[len(others)-1]}
-		if need := needs[k.name]; need.Knob != "" && need.Values[0] != space.Unset && slices.Contains(n.searched(s), n.find(need.Knob)) {
-			config[need.Knob] = need.Values[0]
+		found, _ := s.Find(k.name)
+		for _, value := range slices.Backward(found.Values) {
+			if value == k.current() || value == space.Unset {
+				continue
+			}
+			config := space.Config{k.name: value}
+			if need := needs[k.name]; need.Knob != "" && need.Values[0] != space.Unset && slices.Contains(n.searched(s), n.find(need.Knob)) {
+				config[need.Knob] = need.Values[0]
+			}
+			results, err := n.write(ctx, n.assignOn(n.changing, config))
+			if err == nil {
+				err = n.lease.Reset(ctx)
+			}
+			if err != nil {
+				return err
+			}
+			if k.obstacle = cmp.Or(results.Refusals(), results.Mismatches()); k.obstacle == "" {
+				break
+			}
 		}
-		results, err := n.write(ctx, n.assignOn(n.changing, config))
-		if err == nil {
-			err = n.lease.Reset(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		k.obstacle = cmp.Or(results.Refusals(), results.Mismatches())
 	}
 	return nil
 }
@@ -229,7 +234,7 @@ func (n *Knobs) Held(ctx context.Context) error {
 	return n.lease.Held(ctx)
 }
 
-// End restores the nodes. Its error gives the command that mends each value that would not go back.
+// End restores the nodes. Its error gives the command that fixes each value that would not go back.
 func (n *Knobs) End() error {
 	if !n.begun {
 		return nil

@@ -35,9 +35,17 @@ func (n *Knobs) assign(config space.Config) []assignment {
 	used := n.used(config)
 	asked := n.assignOn(used, changes)
 	n.pairIPoIB(changes)
+	n.pairCoalescing(changes)
 	return slices.DeleteFunc(n.assignOn(used, changes), func(a assignment) bool {
 		return a.place.network != nil && !slices.ContainsFunc(asked, func(b assignment) bool { return b.knob.writesTo(*a.place.network) })
 	})
+}
+
+// pairCoalescing names the delay whenever adaptive mode is switched off, since mlx5 then resets it.
+func (n *Knobs) pairCoalescing(changes space.Config) {
+	if delay := n.find(rxUsecs); changes[adaptiveRx] == "off" && changes[rxUsecs] == "" && delay.obstacle == "" && delay.current() != space.Unset {
+		changes[rxUsecs] = delay.current()
+	}
 }
 
 func (n *Knobs) assignOn(used []inventory.Network, config space.Config) []assignment {

@@ -2,10 +2,14 @@
 package nodeknobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -33,6 +37,9 @@ type knob struct {
 	places []place
 	// obstacle says why the knob is not on offer.
 	obstacle string
+	// least is the smallest number on offer, and floor says why.
+	least int
+	floor string
 }
 
 // place is one key of a knob, on one network if it is a device's.
@@ -80,6 +87,8 @@ func Survey(ctx context.Context, cluster *runners.Cluster, inv *inventory.Invent
 		k.exclude(func(p place) string { return n.obstacleAt(k, p) })
 	}
 	n.surveyIPoIB()
+	n.spareConnections()
+	n.surveyGovernor(ctx)
 	return n, nil
 }
 
@@ -129,12 +138,42 @@ func (n *Knobs) obstacleAt(k *knob, p place) string {
 		node, device := n.inv.Nodes[i], k.setting(p, i).Device
 		switch {
 		case device != "" && lease.CarriesControl(node, device) && !lease.OnlyFabric(n.inv):
-			return []string{device + " carries autotune's own connection"}
+			return []string{device + " " + lease.OwnConnection}
 		case k.name == ipoibMode && isBond(node, device):
 			return []string{device + " is a bond, whose members must change mode together; autotune leaves that to the network configuration"}
 		}
-		return []string{p.abilities[i].Obstacle}
+		return []string{cmp.Or(p.abilities[i].Obstacle, lease.HangRisk(node, k.setting(p, i), p.abilities[i]))}
 	}), "; ")
+}
+
+// spareConnections offers no Ethernet MTU below the present one where connections that outlast the study depend on it.
+// IPoIB is different: a lower MTU comes with the mode that is in question, and storage connections are reset for it.
+func (n *Knobs) spareConnections() {
+	k := n.find(ethernetMTU)
+	for _, p := range k.places {
+		for i, node := range n.inv.Nodes {
+			device, now := k.setting(p, i).Device, number(p.abilities[i].Value)
+			if now > k.least && (lease.CarriesControl(node, device) || len(lease.MountsOn(node, []string{device})) > 0) {
+				k.least, k.floor = now, "a lower one would break the connections that "+device+" carries"
+			}
+		}
+	}
+}
+
+var defaultGovernor = regexp.MustCompile(`(?m)^CpuFreqDef\s*=\s*(\S+)`)
+
+// surveyGovernor leaves the governor to a Slurm that sets it for every step.
+func (n *Knobs) surveyGovernor(ctx context.Context) {
+	k := n.find("cpu.governor")
+	if k.obstacle != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	config, _ := exec.CommandContext(ctx, "scontrol", "show", "config").Output() // there may be no Slurm
+	if found := defaultGovernor.FindSubmatch(config); found != nil && string(found[1]) != "Unknown" {
+		k.obstacle = fmt.Sprintf("Slurm sets the governor for each step (CpuFreqDef=%s); change it in slurm.conf", found[1])
+	}
 }
 
 func isBond(node inventory.Node, device string) bool {

@@ -9,22 +9,29 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"autotune/knobs/internal/netfs"
 )
 
 // Server is a storage server, with the tests that it passed before anything changed.
 // One behind a firewall, or on RDMA, may pass only one.
 type Server struct {
-	Address  netip.AddrPort `json:"address"`
-	Connects bool           `json:"connects,omitempty"`
-	Echoes   bool           `json:"echoes,omitempty"`
+	Address  netip.AddrPort
+	Connects bool
+	Echoes   bool
 }
 
 // Learn finds out which tests a server passes.
-func Learn(ctx context.Context, address netip.AddrPort) Server {
+func Learn(ctx context.Context, address netip.AddrPort, mayConnect bool) Server {
 	echoed := make(chan bool)
 	go func() { echoed <- Echo(ctx, Path{To: address.Addr(), Size: Small}) == nil }()
-	_, err := segmentSize(ctx, address)
-	return Server{Address: address, Connects: err == nil, Echoes: <-echoed}
+	s := Server{Address: address}
+	if mayConnect {
+		_, err := segmentSize(ctx, address)
+		s.Connects = err == nil
+	}
+	s.Echoes = <-echoed
+	return s
 }
 
 // Reach repeats the tests, with packets as large as a TCP connection to the server would now send.
@@ -37,6 +44,8 @@ func (s Server) Reach(ctx context.Context) error {
 		}
 		const headers = 40
 		size = segment + headers
+	} else if s.Echoes {
+		size = max(size, netfs.PacketSize(s.Address.Addr()))
 	}
 	if s.Echoes {
 		if err := Echo(ctx, Path{To: s.Address.Addr(), Size: size}); err != nil {

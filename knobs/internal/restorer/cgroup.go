@@ -24,3 +24,6 @@ func leaveControlGroups() {
 func inSlurmGroup(groups string) bool {
 	return strings.Contains(groups, ":/slurm") || strings.Contains(groups, "slurmstepd.scope")
 }
+
+// inSlurmNamespace reads the name of process 1. Slurm's namespace/linux can give a job a PID namespace, which no process outlives.
+func inSlurmNamespace(first string) bool { return strings.TrimSpace(first) == "slurmstepd" }

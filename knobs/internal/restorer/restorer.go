@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	socketFile = "restorer.sock"
+	// socketFile is in a folder that only root can enter.
+	socketFile = "restorer/socket"
 	// self holds even if the agent's file has been removed.
 	self = "/proc/self/exe"
 	// startWait allows for a loaded node, and for a binary on a slow file system.
@@ -31,7 +32,7 @@ const (
 
 // Restorer is the agent's hold on its restorer.
 type Restorer struct {
-	// Exposed says that it could not leave the Slurm job's control group, and so would be killed with the agent.
+	// Exposed says that it could not leave the Slurm job's control group or PID namespace, and so would be killed with the agent.
 	Exposed bool
 	conn    net.Conn
 }
@@ -42,7 +43,7 @@ type Restorer struct {
 // with a session of its own, and leaves the control group.
 func Arm(dir string) (*Restorer, error) {
 	socket := filepath.Join(dir, socketFile)
-	if err := os.RemoveAll(socket); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(socket), 0o700), os.RemoveAll(socket)); err != nil {
 		return nil, err
 	}
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
@@ -67,8 +68,9 @@ func Arm(dir string) (*Restorer, error) {
 		return nil, errors.Join(err, conn.Close())
 	}
 	groups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // a kernel without them has no such file
+	first, _ := os.ReadFile("/proc/1/comm")
 	go reassure(conn)
-	return &Restorer{Exposed: inSlurmGroup(string(groups)), conn: conn}, nil
+	return &Restorer{Exposed: inSlurmGroup(string(groups)) || inSlurmNamespace(string(first)), conn: conn}, nil
 }
 
 // reassure tells the restorer that the agent still runs, until either end closes the socket.

@@ -35,9 +35,9 @@ func (r *Rollout) Run(ctx context.Context, progress func(string)) (changed []str
 	}
 	r.targets = slices.DeleteFunc(slices.Clone(r.targets), func(n inventory.Node) bool { return r.Skipped[n.Host] != "" })
 	all := held.On(r.of(r.targets))
-	storage, unprobed, err := all.Meet(ctx, func(host string) []inventory.Mount {
+	unprobed, err := all.Meet(ctx, func(host string) []inventory.Mount {
 		node := r.targets[slices.IndexFunc(r.targets, func(n inventory.Node) bool { return n.Host == host })]
-		return lease.MountsOn(node, devicesOf(r.settings[host]))
+		return lease.MountsOn(node, lease.Devices(r.settings[host]))
 	})
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (r *Rollout) Run(ctx context.Context, progress func(string)) (changed []str
 		batch := r.targets[done:min(done+size, len(r.targets))]
 		done += len(batch)
 		hosts, hops := hostlist.Fold(hostsOf(batch)), r.hops(batch, done)
-		cause, err := r.change(ctx, held.On(r.of(batch)), hops, storage)
+		cause, err := r.change(ctx, held.On(r.of(batch)), hops)
 		if err != nil {
 			return nil, err
 		} else if cause != "" {
@@ -70,12 +70,12 @@ func (r *Rollout) Run(ctx context.Context, progress func(string)) (changed []str
 }
 
 // change returns why a batch does not work, or "".
-func (r *Rollout) change(ctx context.Context, batch lease.Lease, hops []lease.Hop, storage lease.Storage) (cause string, err error) {
+func (r *Rollout) change(ctx context.Context, batch lease.Lease, hops []lease.Hop) (cause string, err error) {
 	results, err := batch.Set(ctx, func(host string) []study.NodeSetting { return r.settings[host] })
 	if cause = cmp.Or(results.Refusals(), results.Mismatches()); cause != "" || err != nil {
 		return cause, err
 	}
-	blockage, err := batch.Prove(ctx, hops, storage)
+	blockage, err := batch.Prove(ctx, hops)
 	return blockage.Cause, err
 }
 
@@ -99,7 +99,7 @@ func (r *Rollout) hops(batch []inventory.Node, done int) []lease.Hop {
 	}
 	var hops []lease.Hop
 	for i, node := range batch {
-		for _, name := range devicesOf(r.settings[node.Host]) {
+		for _, name := range lease.Devices(r.settings[node.Host]) {
 			device, _ := node.Interface(name)
 			for _, peers := range [][]inventory.Node{unchanged, changed} {
 				if hop, theirs, found := neighbour(node.Host, device, peers, i); found {

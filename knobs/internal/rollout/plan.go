@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,7 +74,7 @@ func Prepare(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inven
 }
 
 func downDevice(node inventory.Node, settings []study.NodeSetting) string {
-	for _, name := range devicesOf(settings) {
+	for _, name := range lease.Devices(settings) {
 		if device, present := node.Interface(name); present && !device.Up {
 			return name
 		}
@@ -116,9 +117,9 @@ func (r *Rollout) checkAbilities(ctx context.Context) error {
 				obstacle = "" // one that the present IPoIB mode holds off comes back with the mode
 			}
 			if obstacle == "" && lease.CarriesControl(r.targets[i], setting.Device) && !lease.OnlyFabric(r.inv) {
-				obstacle = "it carries autotune's own connection; name the nodes by their addresses on another network"
+				obstacle = "it " + lease.OwnConnection
 			}
-			if obstacle != "" {
+			if obstacle = cmp.Or(obstacle, lease.HangRisk(r.targets[i], setting, abilities[i][j])); obstacle != "" {
 				lines = append(lines, setting.Name()+": "+obstacle)
 			}
 		}
@@ -145,7 +146,7 @@ func (r *Rollout) Plan() (text string, questions []string) {
 	}) {
 		text += "  " + line + "\n"
 	}
-	facts, guards := lease.Guards(r.targets, func(host string) []string { return devicesOf(r.settings[host]) })
+	facts, guards := lease.Guards(r.targets, func(host string) []study.NodeSetting { return r.settings[host] })
 	return text + r.caution + facts, append([]string{fmt.Sprintf("Change %s, starting with %s alone?", hostlist.Fold(hosts), hosts[0])}, guards...)
 }
 

@@ -67,13 +67,3 @@ func addressOn(device inventory.Interface, subnet netip.Prefix) netip.Addr {
 	}
 	return netip.Addr{}
 }
-
-func devicesOf(settings []study.NodeSetting) []string {
-	var devices []string
-	for _, setting := range settings {
-		if setting.Device != "" && !slices.Contains(devices, setting.Device) {
-			devices = append(devices, setting.Device)
-		}
-	}
-	return devices
-}
