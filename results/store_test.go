@@ -216,3 +216,18 @@ func TestUnusableStoresAreRefusedAndUntouched(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobsFilesAreSavedOnlyInItsFolder(t *testing.T) {
+	s := sample.Improved(20)
+	store := must(results.Create(t.TempDir(), s))
+	defer store.Close()
+	s.Files = []study.JobFile{{Variable: "RULES", Name: "collectives.rules", Text: "1\n"}}
+	check(t, store.Save())
+	if text := must(os.ReadFile(filepath.Join(store.Dir(), s.Name, "collectives.rules"))); string(text) != "1\n" {
+		t.Errorf("the file holds %q", text)
+	}
+	for _, name := range []string{"../outside", "study.db", "study.db-journal", ".lock", ""} {
+		s.Files[0].Name = name
+		wantError(t, store.Save(), "cannot name a job's file")
+	}
+}

@@ -13,37 +13,36 @@ import (
 	"autotune/results"
 )
 
-// relocate returns the study's command with the folder in which it is to run. That is never guessed,
+// relocate settles the folder in which a study's command is to run. That is never guessed,
 // since --before may delete files there.
-func (a *app) relocate(s target.Stored, caseDir string) (study.Command, error) {
-	c := s.Request.Command
+func (a *app) relocate(c *study.Command, s target.Stored, caseDir string) error {
 	old := c.Dir
 	switch {
 	case len(c.Argv) == 0 && caseDir != "":
-		return c, usage.Errorf("--case-dir is for the study of a command, and %s measures a workload; remove the flag", s.Name)
+		return usage.Errorf("--case-dir is for the study of a command, and %s measures a workload; remove the flag", s.Name)
 	case len(c.Argv) == 0 || caseDir == "" && sameFolder(old, "."):
-		return c, nil
+		return nil
 	case caseDir == "":
 		if err := checkUnmoved(s); err != nil {
-			return c, err
+			return err
 		}
 		a.term.Note("The command runs in " + old + ", where the study began.")
-		return c, nil
+		return nil
 	case !isFolder(caseDir):
-		return c, usage.Errorf("--case-dir %q is not a folder; name the one that holds the case now", caseDir)
+		return usage.Errorf("--case-dir %q is not a folder; name the one that holds the case now", caseDir)
 	}
 	var err error
 	if c.Dir, err = filepath.Abs(caseDir); err != nil || sameFolder(old, c.Dir) {
-		return c, err
+		return err
 	}
 	if inside, found := strings.CutPrefix(c.Input, old+"/"); found {
 		c.Input = filepath.Join(c.Dir, inside)
 	}
 	namesOld := regexp.MustCompile(regexp.QuoteMeta(strings.ToValidUTF8(old, "")) + `($|[/\s'";])`).MatchString
 	if slices.ContainsFunc(append([]string{c.Before, c.Validate, c.MetricFile}, c.Argv...), namesOld) {
-		return c, usage.Errorf("the command of study %s, or one of its flags, names %s in full and would still act there; start a new study in %s", s.Name, old, c.Dir)
+		return usage.Errorf("the command of study %s, or one of its flags, names %s in full and would still act there; give --before and --validate anew, or start a new study in %s", s.Name, old, c.Dir)
 	}
-	return c, nil
+	return nil
 }
 
 // checkUnmoved refuses a study whose case folder is gone, or which seems to have been copied with it.

@@ -68,10 +68,14 @@ func addCommandFlags(command *cobra.Command, own *study.Command) {
 		flags.StringVar(&own.MetricUnit, "metric-unit", "", "`UNIT` of the metric in the results, such as ns/day")
 		flags.DurationVar(&own.Window, "window", 0, "measure about this much `TIME` of the program's steady state, then stop it")
 		flags.BoolVar(&own.Direct, "direct", false, "search on the command itself, not on a workload recorded from it")
-		flags.StringVar(&own.Before, "before", "", "shell `COMMAND` that resets the case before each run")
-		flags.StringVar(&own.Validate, "validate", "", "shell `COMMAND` that fails if a run's answer is wrong")
-		flags.DurationVar(&own.Timeout, "timeout", 0, "`TIME` after which a run counts as hung (default: 5 times the baseline's, plus 10s)")
+		addSafeguardFlags(flags, own)
 	})
+}
+
+func addSafeguardFlags(flags *pflag.FlagSet, own *study.Command) {
+	flags.StringVar(&own.Before, "before", "", "shell `COMMAND` that resets the case before each run")
+	flags.StringVar(&own.Validate, "validate", "", "shell `COMMAND` that fails if a run's answer is wrong")
+	flags.DurationVar(&own.Timeout, "timeout", 0, "`TIME` after which a run counts as hung (default: 5 times the baseline's, plus 10s)")
 }
 
 // completeRequest adds the command after -- and the nodes to what the flags gave.

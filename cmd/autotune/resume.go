@@ -38,6 +38,7 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 	a.addRunFlags(command, &limits, &dryRun)
 	addFlags(command, runHeading, func(flags *pflag.FlagSet) {
 		flags.StringVar(&caseDir, "case-dir", "", "`DIR` in which the study's command runs from now on, if its folder was moved or copied")
+		addSafeguardFlags(flags, &limits.Command)
 	})
 	command.RunE = a.withStudy(func(command *cobra.Command, s target.Stored) (err error) {
 		if !s.Own() {
@@ -51,11 +52,16 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 			request.Trials = limits.Trials
 		case !s.Conclusion.Complete && left > 0:
 			request.Trials = left
+		case s.Conclusion.Verdict == study.Keep && s.Conclusion.ResumeRuns > 0:
+			request.Trials = s.Conclusion.ResumeRuns
 		case s.Conclusion.Complete && s.Conclusion.Verdict != study.Unproven && limits.Budget == 0:
 			a.term.Note("Study " + s.Name + " is finished. To search further, add --trials N.")
 			return a.show(s)
 		}
-		if request.Command, err = a.relocate(s, caseDir); err != nil {
+		if err := replaceSafeguards(command.Flags(), &request.Command, limits.Command); err != nil {
+			return err
+		}
+		if err := a.relocate(&request.Command, s, caseDir); err != nil {
 			return err
 		}
 		if request.Nodes, err = a.where.NodesOr(request.Nodes); err != nil {
@@ -70,6 +76,24 @@ as many again. --trials and --budget set the size of this sitting instead.` + ab
 		return a.resume(command.Context(), s, request)
 	})
 	return command
+}
+
+// replaceSafeguards takes the --before, --validate and --timeout that were typed, since a study may have stopped for want of them.
+func replaceSafeguards(flags *pflag.FlagSet, stored *study.Command, typed study.Command) error {
+	for name, replace := range map[string]func(){
+		"before":   func() { stored.Before = typed.Before },
+		"validate": func() { stored.Validate = typed.Validate },
+		"timeout":  func() { stored.Timeout = typed.Timeout },
+	} {
+		if !flags.Changed(name) {
+			continue
+		}
+		if len(stored.Argv) == 0 {
+			return usage.Errorf("--%s is for the study of a command, and this one measures a workload; remove the flag", name)
+		}
+		replace()
+	}
+	return nil
 }
 
 // resumeRequeued goes on with the study that this same Slurm job began before it was requeued.
@@ -110,7 +134,7 @@ func (a *app) resume(ctx context.Context, s target.Stored, request study.Request
 		return err
 	}
 	defer store.Close()
-	store.Study().Request.Command = request.Command // its folder may have moved
+	store.Study().Request.Command = request.Command // its folder and safeguards may have changed
 	watcher := a.term.Watch()
 	err = tuner.Resume(ctx, store, request, a.tunerOptions(watcher))
 	watcher.Close()

@@ -62,6 +62,12 @@ func TestACaseThatResumesFromItsCheckpointGivesNoGain(t *testing.T) {
 	}
 }
 
+func TestResumeTakesTheBeforeThatAStudyLacked(t *testing.T) {
+	f := newFolder(t)
+	f.want(f.tune("--", "sh", "-c", "mkdir checkpoint && seq 50; "+bIsFaster), 1, "--before")
+	f.wantGain(f.autotune("resume", "--before", "rmdir checkpoint"))
+}
+
 func TestValidateVouchesForARunThatPrintsLess(t *testing.T) {
 	const app = "[ $K = b ] || seq 100; " + bIsFaster
 	f := newFolder(t)
