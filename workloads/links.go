@@ -1,12 +1,15 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 	"time"
 
 	"autotune/internal/inventory"
+	"autotune/internal/reference"
 	"autotune/runners"
 	"autotune/workloads/internal/links"
 	"autotune/workloads/internal/step"
@@ -29,12 +32,13 @@ func Rank(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	}
 	var findings []inventory.Finding
 	var unusable []string
-	err := testLinks(ctx, cluster, inv, quick, func(network inventory.Network, report links.Report) {
+	err := testLinks(ctx, cluster, inv, quick, func(network inventory.Network, _ links.Test, report *links.Report) error {
 		findings = append(findings, report.Findings(network)...)
 		// An MPI library may well work where perftest does not.
 		if !report.Carries() && network.Kind != inventory.RDMA {
 			unusable = append(unusable, network.Name)
 		}
+		return nil
 	})
 	inv.Networks = slices.DeleteFunc(inv.Networks, func(n inventory.Network) bool { return slices.Contains(unusable, n.Name) })
 	for i := range findings {
@@ -43,31 +47,30 @@ func Rank(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	if err != nil {
 		return findings, err
 	}
-	return findings, retestLaggards(inv.Networks, func(network inventory.Network) (float64, error) {
+	return findings, retestLaggards(inv.Networks, func(network inventory.Network) (inventory.Network, error) {
 		alone := *inv
 		alone.Networks = []inventory.Network{network}
-		err := testLinks(ctx, cluster, &alone, quick, func(inventory.Network, links.Report) {})
-		return alone.Networks[0].Measured, err
+		err := testLinks(ctx, cluster, &alone, quick, func(inventory.Network, links.Test, *links.Report) error { return nil })
+		return alone.Networks[0], err
 	})
 }
 
-// retestLaggards gives a rail that seems far slower than its like more chances. A moment's load can only
-// lower a rate, and would change which rail comes first, and with it the values of the fabric knob.
-func retestLaggards(networks []inventory.Network, measure func(inventory.Network) (float64, error)) error {
-	const chances = 4
+// retestLaggards gives a network that seems far slower than another more chances. A moment's load can only
+// lower a rate, and would change which rail comes first, or which networks a study leaves out.
+func retestLaggards(networks []inventory.Network, measure func(inventory.Network) (inventory.Network, error)) (err error) {
+	const chances, fewestReadings = 4, 3
 	for range chances {
 		for i, network := range networks {
 			lags := slices.ContainsFunc(networks, func(other inventory.Network) bool {
-				return other.Kind == network.Kind && other.Measured > 2*network.Measured
+				rail := other.Kind == network.Kind && !network.HostNames
+				return rail && other.Measured > 2*network.Measured || network.Readings < fewestReadings && other.Measured > 3*network.Measured
 			})
-			if !lags || network.HostNames || network.Measured == 0 {
+			if !lags || network.Measured == 0 {
 				continue
 			}
-			rate, err := measure(network)
-			if err != nil {
+			if networks[i], err = measure(network); err != nil {
 				return err
 			}
-			networks[i].Measured = max(network.Measured, rate)
 		}
 	}
 	return nil
@@ -76,18 +79,33 @@ func retestLaggards(networks []inventory.Network, measure func(inventory.Network
 // CheckLinks measures every pair of nodes on every network, or a sample of them on more than 64 nodes,
 // and names the links that stay bad when retested. It also fills in each network's Measured rate.
 func CheckLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory) ([]inventory.Finding, error) {
+	_, findings, err := MeasureLinks(ctx, cluster, inv, nil)
+	return findings, err
+}
+
+// MeasureLinks is CheckLinks that also returns what each network reached.
+// Unless was is nil, it names the networks and nodes that have become slower since.
+func MeasureLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, was *reference.Reference) (reached []reference.Link, findings []inventory.Finding, err error) {
 	const mostPairs = 64 * 63 / 2
 	full := thoroughness{rounds: max(2, 2*mostPairs/len(inv.Nodes)), budget: 30 * time.Second, window: 120 * time.Millisecond}
-	var findings []inventory.Finding
 	tested := map[string]bool{}
-	err := testLinks(ctx, cluster, inv, full, func(network inventory.Network, report links.Report) {
+	err = testLinks(ctx, cluster, inv, full, func(network inventory.Network, test links.Test, report *links.Report) (err error) {
 		tested[network.Name] = true
-		if findings = append(findings, report.Findings(network)...); report.Healthy.Failure == "" {
-			findings = append(findings, report.Summary(network))
+		if findings = append(findings, report.Findings(network)...); report.Healthy.Failure != "" {
+			return nil
 		}
+		var slower []inventory.Finding
+		if err = test.Settle(ctx, report); err == nil && was != nil {
+			slower, err = test.Compare(ctx, report, network, was)
+		}
+		reached, findings = append(reached, report.Link(network)), append(append(findings, slower...), report.Summary(network))
+		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	if was != nil {
+		findings = append(findings, links.CompareFabric(inv, was, findings)...)
 	}
 	for _, network := range inv.Networks {
 		if tested[network.Name] {
@@ -98,36 +116,47 @@ func CheckLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.In
 			Message: network.Name + " was not measured, since no link lies between these nodes",
 			Remedy:  "name two or more nodes with --hosts",
 		}
-		if network.Kind == inventory.RDMA && len(inv.Nodes) > 1 {
+		switch {
+		case network.Kind != inventory.RDMA || len(inv.Nodes) == 1:
+		case !network.Ends[0].Transport.Connected():
+			untested.Message = fmt.Sprintf("%s was not measured, since the link test cannot run on %s", network.Name, network.Ends[0].Transport)
+			untested.Remedy = "measure it through MPI, with `autotune --workload bandwidth`"
+		default:
 			untested.Severity, untested.Message = inventory.Warning, network.Name+" was not measured, since some node lacks perftest"
 			untested.Remedy = "install the perftest package on every node"
 		}
 		findings = append(findings, untested)
 	}
-	return findings, nil
+	return reached, findings, nil
 }
 
 // testLinks takes the networks one by one, since two of them may share a card or a processor.
-func testLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, how thoroughness, done func(inventory.Network, links.Report)) error {
+func testLinks(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventory, how thoroughness, done func(inventory.Network, links.Test, *links.Report) error) error {
 	if len(inv.Nodes) < 2 {
 		return nil
 	}
 	for i, network := range inv.Networks {
-		test := links.Test{Nodes: len(inv.Nodes), Rounds: how.rounds, Budget: how.budget}
+		test := links.Test{Nodes: len(inv.Nodes), Rounds: how.rounds, Budget: how.budget, Pause: 400 * time.Millisecond}
 		switch {
 		case network.Kind != inventory.RDMA && !inv.OneStack():
 			test.Probe, test.Jitter = tcpProbe(cluster, network, how.window), 200e-6
-		case network.Kind == inventory.RDMA && verbs.Available(ctx, cluster) == nil:
+		case network.Kind == inventory.RDMA && network.Ends[0].Transport.Connected() && verbs.Available(ctx, cluster) == nil:
 			test.Probe, test.Jitter = verbsProbe(cluster, network), 5e-6
 		default:
 			continue
 		}
 		report, err := test.Run(ctx)
+		if err == nil {
+			err = done(network, test, &report)
+		}
 		if err != nil {
 			return err
 		}
-		inv.Networks[i].Measured = report.Healthy.Rate
-		done(network, report)
+		if network.Readings++; report.Healthy.Failure == "" {
+			network.Measured = max(network.Measured, report.Healthy.Rate)
+			network.Latency = min(cmp.Or(network.Latency, report.Healthy.Latency), report.Healthy.Latency)
+		}
+		inv.Networks[i] = network
 	}
 	return nil
 }

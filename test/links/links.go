@@ -19,10 +19,19 @@ func Shape(tb testing.TB, bed *rig.Testbed, node, device, rate string) {
 		"tbf", "rate", rate, "burst", "128kb", "latency", "20ms"))
 }
 
-// Check tests the links of the first nodes. It returns the exit status, and each error as "ID NODES DEVICE".
-func Check(tb testing.TB, bed *rig.Testbed, nodes int) (status int, named []string) {
+// ShapeAll is Shape for each of the first nodes.
+func ShapeAll(tb testing.TB, bed *rig.Testbed, nodes int, device, rate string) {
 	tb.Helper()
-	result := rig.Run(tb, bed.Command("tb0", rig.Binary(tb), "check", "--links", "--json", "--hosts", fmt.Sprintf("tb[1-%d]", nodes)))
+	for i := range nodes {
+		Shape(tb, bed, fmt.Sprint("tb", i+1), device, rate)
+	}
+}
+
+// Check tests the links of the first nodes. It returns the exit status, and each error as "ID NODES DEVICE".
+func Check(tb testing.TB, bed *rig.Testbed, nodes int, flags ...string) (status int, named []string) {
+	tb.Helper()
+	check := []string{rig.Binary(tb), "check", "--links", "--json", "--hosts", fmt.Sprintf("tb[1-%d]", nodes)}
+	result := rig.Run(tb, bed.Command("tb0", append(check, flags...)...))
 	var report struct{ Findings []inventory.Finding }
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
 		tb.Fatalf("%v: %s", err, result)

@@ -195,7 +195,11 @@ func (c Comparison) Sections() []doc.Section {
 	if differences.Empty() {
 		differences.Text = []string{"Nothing that autotune records."}
 	}
-	return Filled(sideBySide("Results", pair(c.A.outcome(), c.B.outcome())), figures, differences, doc.Section{Title: "Notes", Text: c.caveats()})
+	slower := doc.Section{Title: "B is clearly slower", Tone: doc.Caution}
+	for _, s := range c.Slowdowns() {
+		slower.Text = append(slower.Text, fmt.Sprintf("%s: %s as slow as in A.", s.What, times(s.Factor)))
+	}
+	return Filled(sideBySide("Results", pair(c.A.outcome(), c.B.outcome())), figures, slower, differences, doc.Section{Title: "Notes", Text: c.caveats()})
 }
 
 // ComparisonRecord is the JSON of `compare`.
@@ -206,9 +210,10 @@ type ComparisonRecord struct {
 	Measures    []Measure    `json:"measures"`
 	Differences []Difference `json:"differences"`
 	Notes       []string     `json:"notes"`
+	Slowdowns   []Slowdown   `json:"slowdowns,omitempty"`
 }
 
 // Record returns the comparison for JSON.
 func (c Comparison) Record() ComparisonRecord {
-	return ComparisonRecord{show.JSONFormat, c.A.Record(), c.B.Record(), c.Measures(), c.Differences(), c.caveats()}
+	return ComparisonRecord{show.JSONFormat, c.A.Record(), c.B.Record(), c.Measures(), c.Differences(), c.caveats(), c.Slowdowns()}
 }

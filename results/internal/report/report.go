@@ -118,20 +118,27 @@ func failureOutput(d digest.Digest) (details []detail) {
 //go:embed page.html
 var pageText string
 
+// page is what page.html shows.
+type page struct {
+	Heading, Result doc.Section
+	Next, Remarks   topic
+	Topics          []topic
+}
+
 func writeHTML(w io.Writer, d digest.Digest) error {
-	page := struct {
-		Heading, Result doc.Section
-		Next, Remarks   topic
-		Topics          []topic
-	}{Heading: d.Heading(), Result: d.Result(), Next: topic{Section: d.Next()}, Remarks: topic{Section: d.Remarks()}}
-	for _, t := range topics(d) {
+	return writePage(w, page{Heading: d.Heading(), Result: d.Result(), Next: topic{Section: d.Next()}, Remarks: topic{Section: d.Remarks()}}, topics(d))
+}
+
+// writePage draws the topics' charts, and adds the topics to the first screen.
+func writePage(w io.Writer, page page, topics []topic) error {
+	for _, t := range topics {
 		for _, c := range t.charts {
 			if c.series == 0 && c.err == nil {
 				continue
 			}
 			drawn, err := c.finish()
 			if err != nil {
-				return fmt.Errorf("cannot draw the report of %s: %w", d.Name, err)
+				return fmt.Errorf("cannot draw the report: %w", err)
 			}
 			t.Figures = append(t.Figures, drawn)
 		}

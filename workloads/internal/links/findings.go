@@ -7,6 +7,8 @@ import (
 	"autotune/internal/inventory"
 )
 
+const nodeRemedy = "reseat or replace its cable, and check its switch port, its PCIe slot and the node's load; until then, leave the node out"
+
 // Carries reports whether every node that was tested can use the network at all.
 func (r Report) Carries() bool {
 	for _, fault := range r.Faults {
@@ -63,7 +65,7 @@ func (f Fault) finding(network inventory.Network) inventory.Finding {
 	device := network.Ends[f.Nodes[0]].Device(network.Kind)
 	finding := inventory.Finding{
 		Severity: inventory.Error, Nodes: hosts(network, f.Nodes...), Device: device,
-		Remedy: "reseat or replace its cable, and check its switch port, its PCIe slot and the node's load; until then, leave the node out",
+		Remedy: nodeRemedy,
 	}
 	subject := device + " of " + finding.Nodes[0]
 	if len(f.Nodes) > 1 {

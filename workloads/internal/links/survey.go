@@ -45,6 +45,8 @@ type Test struct {
 	Budget time.Duration
 	// Jitter is the extra latency, in seconds, that says nothing about a link, as when a processor has to wake.
 	Jitter float64
+	// Pause is the wait before a link that seems slower than in a reference is measured again.
+	Pause time.Duration
 }
 
 // Report is what a test found.
@@ -56,6 +58,11 @@ type Report struct {
 	Faults []Fault
 	// Unsettled lists the nodes of slow pairs that there was no time to retest.
 	Unsettled []int
+	// Rates has each node's best rate.
+	Rates []float64
+
+	// control is the pair that stands for a healthy one.
+	control pair
 }
 
 // Fault is a link that stayed bad when it was retested alone.
@@ -88,7 +95,10 @@ func (t Test) Run(ctx context.Context) (Report, error) {
 	slices.SortStableFunc(working, func(x, y measured) int { return cmp.Compare(x.Latency, y.Latency) })
 	typical.Latency = working[len(working)/4].Latency
 
-	report := Report{Healthy: all[0].Sample, Pairs: len(all)}
+	report := Report{Healthy: all[0].Sample, Pairs: len(all), Rates: make([]float64, t.Nodes), control: all[0].pair}
+	for _, m := range working {
+		report.reached(m.pair, m.Rate)
+	}
 	if len(all) == 1 {
 		return report, nil
 	}
@@ -99,9 +109,13 @@ func (t Test) Run(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	report.Healthy = better(alone, control.Sample)
+	report.Healthy, report.control = better(alone, control.Sample), control.pair
 	err = t.blame(ctx, &report, all, typical, control.pair)
 	return report, err
+}
+
+func (r *Report) reached(p pair, rate float64) {
+	r.Rates[p.a], r.Rates[p.b] = max(r.Rates[p.a], rate), max(r.Rates[p.b], rate)
 }
 
 func (t Test) survey(ctx context.Context) ([]measured, error) {
