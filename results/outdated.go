@@ -14,23 +14,24 @@ import (
 // Outdated returns a warning for each way in which things are no longer as the study measured them: the MPI
 // library that its launcher would run from here, and the hardware, kernel and firmware of nodes, which may be nil.
 func Outdated(ctx context.Context, s *study.Study, nodes *inventory.Inventory) (warnings []string) {
-	var differences []inventory.Difference
-	if now, seen := libraryNow(ctx, s); seen && (now.Name != s.Site.MPI.Name || now.Version != s.Site.MPI.Version) {
-		differences = append(differences, inventory.Difference{Trait: "MPI", Was: digest.LibraryName(s.Site.MPI), Now: digest.LibraryName(now)})
-	}
+	was := s.Conditions()
+	now := study.Conditions{MPI: libraryNow(ctx, s)}
 	if nodes != nil {
-		differences = append(differences, inventory.Differences(&s.Site.Inventory, nodes)...)
+		now.Traits = study.TraitsOf(nodes.Nodes...)
 	}
-	for _, difference := range differences {
+	for _, difference := range was.Differences(now, study.ForTrusting...) {
+		if difference.Aspect == study.LibraryAspect || difference.Aspect == study.VersionAspect {
+			difference.Was, difference.Now = digest.LibraryName(was.MPI), digest.LibraryName(now.MPI)
+		}
 		warnings = append(warnings, show.Line(fmt.Sprintf("%s; study %s may no longer hold, so tune again", difference, s.Name)))
 	}
 	return warnings
 }
 
 // libraryNow looks for the library as the study did. It sees nothing where a module is not loaded, or the application bundles its own.
-func libraryNow(ctx context.Context, s *study.Study) (now study.Library, seen bool) {
+func libraryNow(ctx context.Context, s *study.Study) (unseen study.Library) {
 	if s.Site.MPI.Name == "" || s.Request.Library != "" {
-		return now, false
+		return unseen
 	}
 	request := knobs.MPIRequest{Command: s.Request.Command.Argv, Compiler: s.Request.Compiler}
 	switch launchers := s.Request.Launchers; {
@@ -41,7 +42,7 @@ func libraryNow(ctx context.Context, s *study.Study) (now study.Library, seen bo
 	}
 	library, err := knobs.DetectMPI(ctx, request)
 	if err != nil {
-		return now, false
+		return unseen
 	}
-	return library.Identity(), true
+	return library.Identity()
 }

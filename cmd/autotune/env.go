@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/inventory"
 	"autotune/internal/study"
+	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/results"
 )
@@ -18,8 +20,10 @@ func newEnvCommand(a *app) *cobra.Command {
 		Use:   "env [STUDY]",
 		Short: "Print a study's job settings for a shell, a module system or a launcher",
 		Long: `Print a study's job settings. They set nothing unless the verdict is improved.
-It warns if the MPI found here, or this node's kernel or adapters, are not those that were measured.` + aboutStudyArgument,
+It warns if the MPI found here, or this node's kernel or adapters, are not those that were measured.
+With --site it prints the published settings that fit this job. Where none do, it says why and sets nothing.` + aboutStudyArgument,
 		Example: `  eval "$(autotune env)"
+  eval "$(autotune env --site /apps/autotune)"
   autotune env --format lua > ~/modulefiles/tuned.lua
   autotune env --format sbatch > tuned.sbatch && sbatch tuned.sbatch mpirun ./app`,
 		Args: cobra.MaximumNArgs(1),
@@ -27,8 +31,22 @@ It warns if the MPI found here, or this node's kernel or adapters, are not those
 	chosen := a.addFormatFlag(command, results.EnvFormats(), "sh")
 	only := command.Flags().StringSlice("only", nil, "print only the settings of the knobs that match `GLOB,...`")
 	skip := command.Flags().StringSlice("skip", nil, "leave out the settings of the knobs that match `GLOB,...`")
-	command.RunE = a.withStudy(func(command *cobra.Command, s target.Stored) error {
+	var lookup siteLookup
+	lookup.addFlags(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
 		format, err := chosen()
+		switch format = strings.ToLower(cmp.Or(format, "sh")); {
+		case err != nil:
+			return err
+		case lookup.dir != "" && len(args)+len(*only)+len(*skip) > 0:
+			return usage.Errorf("--site chooses a whole entry for this job; use it without STUDY, --only and --skip")
+		case lookup.dir != "":
+			return a.envFromSite(command, lookup, format)
+		}
+		if err := lookup.refuseFlags(command); err != nil {
+			return err
+		}
+		s, err := target.Find(a.dir, cmp.Or(args...))
 		if err != nil {
 			return err
 		}
@@ -36,27 +54,22 @@ It warns if the MPI found here, or this node's kernel or adapters, are not those
 		if err != nil {
 			return err
 		}
-		if err := results.WriteEnv(a.term.Out, selected, s.Dir, cmp.Or(format, "sh")); err != nil {
+		if err := results.WriteEnv(a.term.Out, selected, s.Dir, format); err != nil {
 			return err
 		}
 		for _, warning := range s.Outdated(command.Context(), surveyHere(command.Context(), s.Study)) {
 			a.term.Note("autotune: warning: " + warning)
 		}
 		return nil
-	})
+	}
 	return command
 }
 
 // surveyHere describes this machine if it is one of the study's nodes. It serves only a warning, so a failure gives nil too.
 func surveyHere(ctx context.Context, s *study.Study) *inventory.Inventory {
-	cluster, err := target.Connect(ctx, study.Nodes{})
-	if err != nil {
+	node, err := knobs.SurveyThisNode(ctx)
+	if err != nil || !s.Site.Includes(node) {
 		return nil
 	}
-	defer cluster.Close()
-	here, err := knobs.Survey(ctx, cluster, nil)
-	if err != nil || !s.Site.Includes(here.Nodes[0]) {
-		return nil
-	}
-	return here
+	return &inventory.Inventory{Nodes: []inventory.Node{node}}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 )
 
@@ -35,7 +37,7 @@ func newRootCommand(a *app) *cobra.Command {
 	begin("After a study")
 	add(newListCommand(a), nodeFlags...)
 	add(newShowCommand(a), nodeFlags...)
-	add(newEnvCommand(a), nodeFlags...)
+	add(newEnvCommand(a), "runner", "remote-dir", "remote-binary", "skip-unreachable", "devices", "sudo", "yes")
 	add(newReportCommand(a), nodeFlags...)
 	add(newCompareCommand(a), nodeFlags...)
 	add(newResumeCommand(a))
@@ -44,6 +46,10 @@ func newRootCommand(a *app) *cobra.Command {
 	add(newVerifyCommand(a), "devices", "yes")
 	add(newSetupCommand(a), nodeFlags...)
 	add(newRestoreCommand(a), "devices", "yes")
+	begin("A site's service, for admins")
+	add(newMatrixCommand(a), slices.DeleteFunc(slices.Clone(nodeFlags), func(name string) bool { return name == "yes" })...)
+	add(newPublishCommand(a), nodeFlags...)
+	add(newHistoryCommand(a), append(nodeFlags, "dir")...)
 	begin("Other commands")
 	add(newVersionCommand(a), append(nodeFlags, "dir")...)
 	root.AddCommand(newManualCommand())

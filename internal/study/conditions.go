@@ -51,7 +51,7 @@ func TraitsOf(nodes ...inventory.Node) Traits {
 func (s *Study) Conditions() Conditions {
 	return Conditions{
 		Lab: s.Site.Lab, Engine: s.Engine, MPI: Library{Name: s.Site.MPI.Name, Version: s.Site.MPI.Version},
-		Nodes: len(s.Site.Hosts), PPN: s.Site.PPN, Traits: TraitsOf(s.Site.Inventory.Nodes...),
+		Partition: s.Site.Partition, Nodes: len(s.Site.Hosts), PPN: s.Site.PPN, Traits: TraitsOf(s.Site.Inventory.Nodes...),
 	}
 }
 

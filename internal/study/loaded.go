@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"autotune/internal/space"
 )
 
 const (
@@ -39,6 +41,9 @@ func (l Loaded) Marker() Variable {
 		}
 		fields.Add("set", v.Name+"="+v.Value)
 		fields["devices."+v.Name] = v.Devices
+		if v.Knob != "" {
+			fields.Set("knob."+v.Name, string(v.Knob))
+		}
 	}
 	for _, v := range l.Was {
 		fields.Add("was", v.Name+"="+v.Value)
@@ -52,7 +57,7 @@ func CurrentlyLoaded() Loaded {
 	fields, _ := url.ParseQuery(os.Getenv(LoadedVariable)) // whatever part is intact
 	l := Loaded{Source: fields.Get("source"), Published: fields.Has("published"), Set: assignments(fields["set"]), Was: assignments(fields["was"])}
 	for i, v := range l.Set {
-		l.Set[i].Devices = fields["devices."+v.Name]
+		l.Set[i].Devices, l.Set[i].Knob = fields["devices."+v.Name], space.Name(fields.Get("knob."+v.Name))
 	}
 	for _, name := range fields["unset"] {
 		l.Set = append(l.Set, Variable{Name: name, Remove: true})
@@ -102,6 +107,8 @@ func (l Loaded) Unload() (changes []Variable, err error) {
 
 // Start is what a study's baseline had in its environment.
 type Start struct {
+	// Source is that of the inherited settings.
+	Source string `json:"source,omitempty"`
 	// Inherited are tuned settings that were loaded. The study exports them with its own, so that their gain is not lost.
 	Inherited []Variable `json:"inherited,omitempty"`
 	// Preset are the MPI variables that were there without autotune, as from the site's MPI module.
@@ -122,7 +129,7 @@ func Begin(clean bool, prefixes []string) (Start, error) {
 		}
 		loaded = Loaded{}
 	}
-	start := Start{Preset: loaded.Was}
+	start := Start{Source: loaded.Source, Preset: loaded.Was}
 	for _, v := range loaded.Set {
 		if value, isSet := os.LookupEnv(v.Name); isSet != v.Remove {
 			v.Value, v.Reason = value, "Kept from "+loaded.Source+", which was loaded in every run"

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"autotune/cmd/autotune/internal/catalogue"
+	"autotune/internal/show"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results"
+)
+
+const siteHeading = "From a site's catalogue"
+
+// siteLookup is the flags of `env --site`.
+type siteLookup struct {
+	dir    string
+	job    catalogue.Job
+	unload bool
+}
+
+func (l *siteLookup) addFlags(command *cobra.Command) {
+	addFlags(command, siteHeading, func(flags *pflag.FlagSet) {
+		flags.StringVar(&l.dir, "site", "", "take the settings that fit this job from the catalogue in `DIR`")
+		flags.StringVarP(&l.job.Workload, "workload", "w", "", "take only an entry for the workload `NAME`")
+		flags.IntVar(&l.job.PPN, "ppn", 0, "`N` ranks on each node (default: the allocation's)")
+		flags.StringVar(&l.job.MPI.Launcher, "mpirun", "", "the job's MPI launcher `COMMAND` (default: the mpirun on PATH)")
+		flags.StringVar(&l.job.MPI.Named, "mpi", "", "`NAME:VERSION` of an MPI library that the program bundles")
+		flags.BoolVar(&l.unload, "unload", false, "take the catalogue's settings out again")
+	})
+}
+
+// refuseFlags is for an env without --site.
+func (l *siteLookup) refuseFlags(command *cobra.Command) (err error) {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		if cmp.Or(flag.Annotations[headingKey]...) == siteHeading {
+			err = usage.Errorf("--%s needs --site DIR, the folder of a site's catalogue", flag.Name)
+		}
+	})
+	return err
+}
+
+// lookupRecord is what `env --site --json` prints.
+type lookupRecord struct {
+	Format int               `json:"format"`
+	Entry  string            `json:"entry"`
+	Note   string            `json:"note"`
+	Env    map[string]string `json:"env"`
+	Unset  []string          `json:"unset"`
+}
+
+// envFromSite fails only for a wrong flag or a failed write, since a job should rather run untuned than not at all.
+func (a *app) envFromSite(command *cobra.Command, l siteLookup, format string) error {
+	write := func(w io.Writer, changes []study.Variable) error { return results.WriteVariables(w, changes, format) }
+	switch {
+	case format == "json":
+	case l.unload && format == "modulefile":
+		write = results.WriteModuleRemoval
+	case write(io.Discard, nil) != nil:
+		return write(io.Discard, nil)
+	}
+	var answer catalogue.Answer
+	if loaded := study.CurrentlyLoaded(); !l.unload {
+		l.job.Where = a.where
+		answer = catalogue.Lookup(command.Context(), l.dir, l.job)
+	} else if loaded.Published {
+		answer.Changes, _ = loaded.Unload() // it fails only for a name that is refused below
+	}
+	if format == "json" {
+		record := lookupRecord{show.JSONFormat, answer.Entry, answer.Note, map[string]string{}, []string{}}
+		for _, v := range answer.Changes {
+			if v.Remove {
+				record.Unset = append(record.Unset, v.Name)
+			} else {
+				record.Env[v.Name] = v.Value
+			}
+		}
+		return show.JSON(a.term.Out, record)
+	}
+	if err := write(io.Discard, answer.Changes); err != nil {
+		answer = catalogue.Answer{Note: "nothing was set: " + err.Error()}
+	}
+	switch note := "autotune: " + show.Line(answer.Note); {
+	case answer.Note == "":
+	case format == "task-prolog":
+		fmt.Fprintln(a.term.Out, "print", note)
+	default:
+		fmt.Fprintln(a.term.Err, note)
+	}
+	return write(a.term.Out, answer.Changes)
+}
