@@ -7,10 +7,17 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/knobs/internal/counters"
+	"autotune/knobs/internal/mpi"
 	"autotune/runners"
 )
 
 const readCounters runners.Method[counters.Request, counters.Reading] = "survey.counters"
+
+// registerProofs makes an agent answer Watch and Judge.
+func registerProofs(agent *runners.Agent) {
+	readCounters.Handle(agent, counters.Read)
+	mpi.Register(agent)
+}
 
 // Counters is a reading of every node's counters from before a run.
 type Counters struct {
@@ -40,22 +47,51 @@ func (c *Counters) sinceWatch(ctx context.Context) (counters.Interval, error) {
 // The error is a void *study.Fault if other or fewer rails carried it, or if link errors rose.
 // With no rails, it only reports what did.
 func (c *Counters) Prove(ctx context.Context, rails []inventory.Network, atLeastBytes int64) (string, error) {
+	proof, err := c.Carriers(ctx, rails, atLeastBytes)
+	return proof.Text, err
+}
+
+// Proof says what carried a run's messages: in words, and as the names of the networks.
+type Proof = counters.Proof
+
+// Carriers is Prove, with the networks' names.
+func (c *Counters) Carriers(ctx context.Context, rails []inventory.Network, atLeastBytes int64) (Proof, error) {
+	return c.prove(ctx, rails, len(rails), atLeastBytes)
+}
+
+// Judge compares an MPI run that has ended with what its trial asked for, by the library's report and by the counters.
+// The error is a void *study.Fault if they differ.
+func (c *Counters) Judge(ctx context.Context, trial *MPITrial, atLeastBytes int64) (Proof, error) {
+	if _, err := trial.Collect(ctx); err != nil {
+		return Proof{}, err
+	}
+	reported, err := trial.Proof()
+	if err != nil || len(c.inv.Nodes) == 1 {
+		return Proof{Text: reported}, err
+	}
+	rails, busy := trial.Rails()
+	proof, err := c.prove(ctx, rails, busy, atLeastBytes)
+	proof.Text = reported + "; " + proof.Text
+	return proof, err
+}
+
+func (c *Counters) prove(ctx context.Context, rails []inventory.Network, busy int, atLeastBytes int64) (Proof, error) {
 	// Some cards fetch their statistics from the firmware only once a second, so a run gets a second look.
 	const statisticsLag = 1100 * time.Millisecond
 	mayLag := slices.ContainsFunc(rails, func(n inventory.Network) bool { return n.Kind != inventory.RDMA && n.Limit > 0 })
 	for {
 		interval, err := c.sinceWatch(ctx)
 		if err != nil {
-			return "", err
+			return Proof{}, err
 		}
-		proof, err := interval.Prove(rails, atLeastBytes)
+		proof, err := interval.Prove(rails, busy, atLeastBytes)
 		if err == nil || !mayLag {
 			return proof, err
 		}
 		mayLag = false
 		select {
 		case <-ctx.Done():
-			return "", ctx.Err()
+			return Proof{}, ctx.Err()
 		case <-time.After(statisticsLag):
 		}
 	}

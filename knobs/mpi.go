@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"autotune/internal/space"
+	"autotune/internal/study"
 	"autotune/knobs/internal/mpi"
 )
 
@@ -37,3 +38,9 @@ func JobReference() space.Space { return mpi.Reference() }
 
 // IsMPIReport recognises a line that a library prints only because a trial asks it to report.
 func IsMPIReport(line string) bool { return mpi.IsReport(line) }
+
+// MPITitle spells a library and its version as its makers do. It is empty where there is none.
+func MPITitle(library study.Library) string { return mpi.Title(library) }
+
+// MPIVariablePrefixes returns the beginnings of the variables that tune an MPI library or a layer below one.
+func MPIVariablePrefixes() []string { return mpi.Prefixes() }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/counters"
 	"autotune/knobs/internal/networks"
 	"autotune/knobs/internal/survey"
 	"autotune/runners"
@@ -17,7 +16,7 @@ const surveyNode runners.Method[survey.Request, survey.Reply] = "survey.node"
 // RegisterSurvey makes an agent answer Survey and Watch.
 func RegisterSurvey(agent *runners.Agent) {
 	surveyNode.Handle(agent, survey.Take)
-	readCounters.Handle(agent, counters.Read)
+	registerProofs(agent)
 }
 
 // Survey asks every node what it has, and works out the networks that they share.

@@ -1,6 +1,11 @@
 package study
 
-import "autotune/internal/space"
+import (
+	"os"
+	"slices"
+
+	"autotune/internal/space"
+)
 
 // Variable is one line of a job's environment.
 type Variable struct {
@@ -15,4 +20,19 @@ type Variable struct {
 	Inferred bool `json:"inferred,omitempty"`
 	// Devices lists the interfaces ("ib0") and adapter ports ("mlx5_0:1") that the value relies on.
 	Devices []string `json:"devices,omitempty"`
+	// Merge is set where the value builds on the site's or the user's own. Value is then what came of that in the study.
+	Merge *Merge `json:"merge,omitempty"`
+}
+
+// Environment returns the NAME=VALUE words of a run, and the names to unset. The words also get past srun's list of exports.
+func Environment(variables []Variable) (env, unset []string) {
+	exports := Resolve(SrunExports(variables), Surroundings{Getenv: os.Getenv})
+	for _, v := range slices.Concat(variables, exports) {
+		if v.Remove {
+			unset = append(unset, v.Name)
+		} else {
+			env = append(env, v.Name+"="+v.Value)
+		}
+	}
+	return env, unset
 }

@@ -19,12 +19,19 @@ const (
 	leastCarried = 0.9
 )
 
-// Prove says what carried the bytes. It returns a void *study.Fault if that was not the rails, or not all
-// of them, or if link errors rose. payload is the least that the nodes sent each other, or zero if unknown.
+// Proof is what carried a run's bytes.
+type Proof struct {
+	Text string
+	// Networks names those that carried a good part. It is empty where the counters cannot tell.
+	Networks []string
+}
+
+// Prove says what carried the bytes. It returns a void *study.Fault if that was not the rails, or fewer than busy
+// of them, or other rails beside them, or if link errors rose. payload is the least that the nodes sent each other,
+// or zero if unknown.
 //
-// Other traffic can only add to a counter. So each test is that a rail carried too little, never that
-// another carried too much, and a busy network cannot void an honest run.
-func (v Interval) Prove(rails []inventory.Network, payload int64) (string, error) {
+// Other traffic can only add to a counter. So a network that serves logins or storage cannot void an honest run.
+func (v Interval) Prove(rails []inventory.Network, busy int, payload int64) (Proof, error) {
 	noise := chatter * int64(len(v.Inventory.Nodes))
 	var asked, others []traffic
 	for _, network := range rails {
@@ -52,20 +59,56 @@ func (v Interval) Prove(rails []inventory.Network, payload int64) (string, error
 		}
 	}
 	if errors := v.linkErrors(used); errors != "" {
-		return "", study.Faultf(study.Void, "%s during the run: check its cable and switch port", errors)
+		return Proof{}, study.Faultf(study.Void, "%s during the run: check its cable and switch port", errors)
 	}
 	switch {
 	case len(rails) > 0:
-		return judge(asked, others, payload, noise)
+		text, err := judge(asked, others, busy, payload, noise)
+		if strays := v.strays(asked, others, noise); err == nil && strays != nil {
+			err = study.Faultf(study.Void, "the messages took other rails too: beside %s, the counters show %s", describe(asked), describe(strays))
+		}
+		if err != nil {
+			return Proof{}, err
+		}
+		return Proof{text, networksOf(asked, max(noise, busiest.bytes/20))}, nil
 	case len(others) > 0:
-		return "counters: " + describe(others), nil
+		return Proof{"counters: " + describe(others), networksOf(others, noise)}, nil
 	case blind != "":
-		return "the counters prove nothing: " + blind, nil
+		return Proof{Text: "the counters prove nothing: " + blind}, nil
 	}
-	return "the counters prove nothing: too few bytes crossed the network", nil
+	return Proof{Text: "the counters prove nothing: too few bytes crossed the network"}, nil
 }
 
-func judge(asked, others []traffic, payload, noise int64) (string, error) {
+// strays returns the traffic on rails that were not asked for, and that have no other work.
+func (v Interval) strays(asked, others []traffic, noise int64) []traffic {
+	var strays []traffic
+	for _, t := range others {
+		n := t.network
+		if n.Kind == asked[0].network.Kind && n.Role == inventory.Compute && !n.HostNames && !v.servesFiles(n) && t.bytes > 4*noise &&
+			t.bytes > total(asked)/int64(4*len(asked)) {
+			strays = append(strays, t)
+		}
+	}
+	return strays
+}
+
+func (v Interval) servesFiles(network inventory.Network) bool {
+	return slices.ContainsFunc(v.Inventory.Nodes[0].Mounts, func(m inventory.Mount) bool {
+		return m.Interface == network.Ends[0].Interface && m.Interface != "" || m.Interface == "" && m.RDMA && network.Kind == inventory.RDMA
+	})
+}
+
+func networksOf(list []traffic, least int64) []string {
+	var networks []string
+	for _, t := range list {
+		if t.bytes > least {
+			networks = append(networks, t.network.Name)
+		}
+	}
+	return networks
+}
+
+func judge(asked, others []traffic, busy int, payload, noise int64) (string, error) {
 	if i := slices.IndexFunc(asked, func(t traffic) bool { return t.unknown != "" }); i >= 0 {
 		return "the counters prove nothing: " + asked[i].unknown, nil
 	}
@@ -94,11 +137,12 @@ func judge(asked, others []traffic, payload, noise int64) (string, error) {
 	if payload < noise {
 		return proof + "; too few bytes to tell from other traffic, so they prove nothing", nil
 	}
-	for _, t := range asked {
-		if float64(t.bytes) < leastShare*float64(payload)/float64(len(asked)) {
-			return "", study.Faultf(study.Void, "%d rails were asked for, but %s stayed idle: the counters show %s",
-				len(asked), t.network.Name, describe(asked))
-		}
+	idle := slices.DeleteFunc(slices.Clone(asked), func(t traffic) bool {
+		return float64(t.bytes) >= leastShare*float64(payload)/float64(len(asked))
+	})
+	if len(asked)-len(idle) < busy {
+		return "", study.Faultf(study.Void, "%d rails were asked for, but %s stayed idle: the counters show %s",
+			len(asked), idle[0].network.Name, describe(asked))
 	}
 	if len(others) > 0 {
 		proof += "; other traffic: " + describe(others)

@@ -39,11 +39,11 @@ func verdict(v Interval, rails string, payload int64) string {
 		network, _ := v.Inventory.Network(name)
 		asked = append(asked, network)
 	}
-	proof, err := v.Prove(asked, payload)
+	proof, err := v.Prove(asked, len(asked), payload)
 	if fault := new(study.Fault); errors.As(err, &fault) {
 		return string(fault.Status) + ": " + fault.Cause
 	}
-	return proof
+	return proof.Text
 }
 
 type sent = map[string]uint64

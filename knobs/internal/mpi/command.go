@@ -30,6 +30,9 @@ func isLauncher(word string) bool {
 func launcherIn(commands [][]string) []string {
 	for _, command := range commands {
 		for _, word := range command {
+			if isContainer(word) {
+				break
+			}
 			if !isLauncher(word) {
 				continue
 			}
@@ -41,30 +44,48 @@ func launcherIn(commands [][]string) []string {
 	return nil
 }
 
-// commandsIn returns a command, then those of the shell text and scripts that it runs.
-// Nothing is executed, so what a script works out as it runs stays unknown.
-func commandsIn(argv []string) [][]string {
-	if len(argv) == 0 {
-		return nil
-	}
+// reading is what the text of a command shows. Nothing is executed, so what it works out as it runs stays unknown.
+type reading struct {
+	// typed holds the command, then those of the shell text and scripts that it runs, as the user wrote them.
+	typed [][]string
+	// redirects says that some output goes to a file or a pipe.
+	redirects bool
+	// contained is a command that starts a launcher inside a container, up to that launcher.
+	contained []string
+}
+
+func readCommand(argv []string) reading {
 	r := scriptReader{environment: os.Environ(), seen: map[string]bool{}}
-	r.command(slices.Clone(argv), 0)
-	return r.commands
+	if len(argv) > 0 {
+		r.command(slices.Clone(argv), 0)
+	}
+	return r.reading
 }
 
 type scriptReader struct {
-	commands    [][]string
+	reading
 	environment []string
 	seen        map[string]bool
 }
 
+func isContainer(word string) bool {
+	return filepath.Base(word) == "apptainer" || filepath.Base(word) == "singularity"
+}
+
 func (r *scriptReader) command(words []string, depth int) {
-	if len(r.commands) >= mostCommands {
+	if len(r.typed) >= mostCommands {
 		return
 	}
-	r.commands = append(r.commands, words)
+	r.typed = append(r.typed, words)
 	for i, word := range words {
 		switch {
+		case word == "runParallel":
+			// OpenFOAM's function, which also sends the output to a log.
+			words[i], r.redirects = r.locate("mpirun"), true
+			return
+		case isLauncher(word) && slices.ContainsFunc(words[:i], isContainer):
+			r.contained = words[slices.IndexFunc(words, isContainer) : i+1]
+			return
 		case isLauncher(word):
 			words[i] = r.locate(word)
 			if depth > 0 || len(words) > 1 {
@@ -105,8 +126,28 @@ func (r *scriptReader) file(path string, depth int) {
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, longestScript))
 	first, _, _ := bytes.Cut(text, []byte("\n"))
-	if filepath.Ext(path) == ".sh" || bytes.HasPrefix(first, []byte("#!")) && bytes.Contains(first, []byte("sh")) {
+	interpreted := func(by string) bool {
+		return filepath.Ext(path) == "."+by || bytes.HasPrefix(first, []byte("#!")) && bytes.Contains(first, []byte(by))
+	}
+	switch {
+	case interpreted("csh"):
+		r.csh(text, depth)
+	case interpreted("sh") || slices.Contains([]string{".sbatch", ".slurm", ".pbs", ".bash"}, filepath.Ext(path)):
 		r.text(text, depth)
+	}
+}
+
+var (
+	cshAssignment = regexp.MustCompile(`^\s*(?:setenv\s+(\w+)\s+|set\s+(\w+)\s*=\s*)`)
+	cshCondition  = regexp.MustCompile(`^\s*if\s*\(.*?\)\s`)
+	cshRedirects  = strings.NewReplacer(">>&", ">>", ">&!", ">", ">&", ">", ">!", ">")
+)
+
+// csh reads each line as sh would, which serves for plain commands, and passes over the lines that make no sense so.
+func (r *scriptReader) csh(script []byte, depth int) {
+	for line := range strings.Lines(strings.ReplaceAll(string(script), "\\\n", " ")) {
+		line = cshAssignment.ReplaceAllString(cshCondition.ReplaceAllString(line, ""), "$1$2=")
+		r.text([]byte(cshRedirects.Replace(line)), depth)
 	}
 }
 
@@ -117,15 +158,22 @@ func (r *scriptReader) text(script []byte, depth int) {
 		}
 		syntax.Walk(statement, func(node syntax.Node) bool {
 			switch node := node.(type) {
+			case *syntax.Redirect:
+				r.redirects = r.redirects || strings.Contains(node.Op.String(), ">")
+			case *syntax.BinaryCmd:
+				r.redirects = r.redirects || node.Op == syntax.Pipe || node.Op == syntax.PipeAll
 			case *syntax.DeclClause:
-				r.commands = append(r.commands, r.assign(node.Args))
+				r.typed = append(r.typed, r.assign(node.Args))
 			case *syntax.CallExpr:
-				r.commands = append(r.commands, r.assign(node.Assigns))
+				r.typed = append(r.typed, r.assign(node.Assigns))
 				var words []string
 				for _, word := range node.Args {
 					words = append(words, strings.Fields(r.literal(word))...)
 				}
-				if len(words) > 0 && !slices.Contains([]string{"echo", "printf", "which", "type", "["}, words[0]) {
+				if len(words) > 1 && words[0] == "command" && words[1] != "-v" {
+					words = words[1:]
+				}
+				if len(words) > 0 && !slices.Contains([]string{"echo", "printf", "which", "type", "command", "["}, words[0]) {
 					r.command(words, depth)
 				}
 			}
@@ -149,6 +197,7 @@ func (r *scriptReader) literal(word *syntax.Word) string {
 	const longestWord = 1 << 14
 	text, err := expand.Literal(&expand.Config{
 		Env:       expand.ListEnviron(r.environment...),
+		CmdSubst:  r.lookUp,
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", nil },
 	}, word)
 	if err != nil || len(text) > longestWord {
@@ -157,37 +206,15 @@ func (r *scriptReader) literal(word *syntax.Word) string {
 	return text
 }
 
-// typedSettings returns the names of the variables that the user's commands set for themselves,
-// each with the words that do so.
-func (l *Library) typedSettings() map[string]string {
-	settings := map[string]string{}
-	for _, words := range l.typed {
-		for i, word := range words {
-			option := "-" + strings.TrimLeft(word, "-")
-			switch {
-			case !strings.HasPrefix(word, "-"):
-				if name, _, assigns := strings.Cut(word, "="); assigns {
-					settings[name] = word
-				}
-			case i+2 >= len(words):
-			case option == "-mca" || option == "-gmca" || option == "-omca":
-				settings[mca(words[i+1])] = strings.Join(words[i:i+3], " ")
-			case (option == "-genv" || option == "-env") && !strings.Contains(words[i+1], "="):
-				settings[words[i+1]] = strings.Join(words[i:i+3], " ")
-			}
-		}
+// lookUp answers $(which mpirun) and its like. Any other command substitution is empty.
+func (r *scriptReader) lookUp(w io.Writer, substitution *syntax.CmdSubst) error {
+	if len(substitution.Stmts) != 1 {
+		return nil
 	}
-	return settings
-}
-
-// launcherOption returns the first word after a launcher's name that the pattern matches, or "".
-func (l *Library) launcherOption(pattern *regexp.Regexp) string {
-	for _, words := range l.typed {
-		if at := slices.IndexFunc(words, isLauncher); at >= 0 {
-			if i := slices.IndexFunc(words[at:], pattern.MatchString); i >= 0 {
-				return words[at+i]
-			}
-		}
+	call, ok := substitution.Stmts[0].Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) < 2 || !slices.Contains([]string{"which", "command", "type"}, call.Args[0].Lit()) {
+		return nil
 	}
-	return ""
+	_, err := io.WriteString(w, r.locate(call.Args[len(call.Args)-1].Lit()))
+	return err
 }

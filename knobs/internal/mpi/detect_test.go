@@ -199,7 +199,7 @@ func TestOldLibrariesThroughAStandInLauncher(t *testing.T) {
 
 	k = standIn(`case $1 in --version) echo 'mpirun (Open MPI) 4.1.6';; *) echo "select: component $OMPI_MCA_mtl selected";; esac`, "").
 		Knobs(infiniBand("hfi1_0", "hfi1_1"), Use{})
-	wantVariables(t, k, "fabric=hfi1_1:1", "OMPI_MCA_pml=cm", "OMPI_MCA_mtl=psm2", "HFI_UNIT=1", envList+"=HFI_UNIT")
+	wantVariables(t, k, "fabric=hfi1_1:1", "OMPI_MCA_pml=cm", "OMPI_MCA_mtl=psm2", "HFI_UNIT=1", orteAgent+"=env -u PSM2_MULTIRAIL HFI_UNIT=1 orted")
 	if got := run(k, "fabric=hfi1_0:1 rails=2"); !strings.HasSuffix(got, "psm2") {
 		t.Error(got)
 	}
@@ -208,7 +208,7 @@ func TestOldLibrariesThroughAStandInLauncher(t *testing.T) {
 func TestForwardingBesideTheUsersOwnList(t *testing.T) {
 	t.Setenv(envList, "MINE;SOLVER=old")
 	env, _ := named(t, "openmpi:4.1").Export([]study.Variable{{Name: "SOLVER", Value: "a b;c"}, {Name: "OMPI_MCA_x", Value: "1"}})
-	if got := env[len(env)-1]; got != envList+"=MINE;SOLVER" {
+	if got := env[len(env)-1]; got != envList+"=SOLVER;MINE" {
 		t.Error(got)
 	}
 }
@@ -217,7 +217,7 @@ func FuzzScripts(f *testing.F) {
 	f.Add("export A=1; B=$A$A mpirun -x B --mca pml ob1 ./app")
 	f.Add("x=$(mpirun) <(y) ${a:?} $((1/0)); sh -c 'srun \"$x'")
 	f.Fuzz(func(t *testing.T, text string) {
-		l := &Library{name: openMPI, typed: commandsIn([]string{"sh", "-c", text})}
+		l := &Library{name: openMPI, reading: readCommand([]string{"sh", "-c", text})}
 		for name, typed := range l.typedSettings() {
 			if !strings.Contains(typed, strings.TrimPrefix(name, mca(""))) {
 				t.Errorf("%q is said to set %q", typed, name)

@@ -26,8 +26,8 @@ func TestFieldCase6TCPIsAlwaysPinned(t *testing.T) {
 
 func TestFieldCase7UCXGetsAPortNotAnInterface(t *testing.T) {
 	k := named(t, "openmpi:4.1").Knobs(infiniBand("mlx5_0", "mlx5_1"), Use{})
-	got := wantVariables(t, k, "fabric=mlx5_0:1", "UCX_NET_DEVICES=mlx5_0:1", "UCX_TLS=^tcp", "UCX_MAX_RNDV_RAILS=1",
-		envList+"=UCX_TLS;UCX_NET_DEVICES;UCX_MAX_RNDV_RAILS")
+	got := wantVariables(t, k, "fabric=mlx5_0:1", "UCX_NET_DEVICES=mlx5_0:1", "UCX_TLS=^tcp",
+		orteAgent+"=env UCX_TLS=^tcp UCX_NET_DEVICES=mlx5_0:1 orted")
 	if mentions(got, "btl_") {
 		t.Errorf("btl settings do not reach UCX: %q", got)
 	}
@@ -68,7 +68,7 @@ func TestFieldCase10OldAdviceOnANewIntelMPI(t *testing.T) {
 	if !mentions(k.Notes(), "I_MPI_FABRICS=shm:dapl", "stale") {
 		t.Errorf("notes: %q", k.Notes())
 	}
-	got := wantVariables(t, k, "fabric=mlx5_0:1", "I_MPI_FABRICS=shm:ofi", "FI_PROVIDER=mlx", "-I_MPI_OFA_TRANSLATION_CACHE")
+	got := wantVariables(t, k, "fabric=mlx5_0:1", "-I_MPI_FABRICS", "FI_PROVIDER=mlx", "-I_MPI_OFA_TRANSLATION_CACHE")
 	if mentions(got, "FALLBACK") {
 		t.Errorf("a variable of the old library: %q", got)
 	}

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,9 @@ func Inferred(rails []inventory.Network) []study.Variable {
 	}
 	addUCX := func() {
 		add(space.Fabric, "UCX_NET_DEVICES", commas(names), "The devices for UCX")
-		add(space.Rails, "UCX_MAX_RNDV_RAILS", ucxRails(rails), "How many rails UCX stripes a large message over")
+		if len(rails) > 1 {
+			add(space.Rails, "UCX_MAX_RNDV_RAILS", ucxLaneCount(rails), "How many rails UCX stripes a large message over")
+		}
 	}
 
 	if rails[0].Kind == inventory.RDMA {
@@ -36,17 +39,16 @@ func Inferred(rails []inventory.Network) []study.Variable {
 		if index, ok := inventory.SharedGIDIndex(rails); ok {
 			add(space.Fabric, "UCX_IB_GID_INDEX", strconv.Itoa(index), "The RoCE v2 address, which has this index on every node")
 		}
-		forwarded := make([]string, len(variables))
-		for i, v := range variables {
-			forwarded[i] = v.Name
-		}
-		add("", envList, strings.Join(forwarded, ";"), forwardReason)
 		return variables
 	}
 
 	// Open MPI 4 needs the kernel's order of interfaces, which their names usually follow.
 	byName := slices.SortedFunc(slices.Values(rails), func(a, b inventory.Network) int { return strings.Compare(a.Name, b.Name) })
-	add(space.Fabric, "OMPI_MCA_btl_tcp_if_include", commas(subnets(byName, rails)), "The networks for Open MPI's TCP transport")
+	if over := subnets(byName, rails); over != nil {
+		add(space.Fabric, tcpInclude, commas(over), "The networks for Open MPI's TCP transport")
+		// The nodes' other interfaces are not known here, so a site's exclusions can only be kept.
+		variables[0].Merge = tcpNetworks(route{names: names, subnets: over, others: []string{"lo"}}, infoProgram).merge
+	}
 	if names == nil {
 		return variables
 	}
@@ -58,4 +60,16 @@ func Inferred(rails []inventory.Network) []study.Variable {
 		addUCX()
 	}
 	return variables
+}
+
+// ForwardInferred adds what takes variables to the remote ranks of Open MPI 4 and 5. No other launcher needs that, or reads it.
+func ForwardInferred(variables []study.Variable) []study.Variable {
+	all := slices.Clone(variables)
+	if names := forwardable(variables, fitsCommand); names != nil {
+		for _, carrier := range []study.Variable{daemonCarrier(orteAgent, "orted", infoProgram, names), daemonCarrier(prteAgent, "prted", "", names)} {
+			carrier.Inferred = true
+			all = append(all, carrier)
+		}
+	}
+	return study.Resolve(all, study.Surroundings{Getenv: os.Getenv})
 }

@@ -1,12 +1,62 @@
 package mpi
 
 import (
+	"context"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 
 	"autotune/internal/space"
 )
+
+var (
+	intelBanner = regexp.MustCompile(`Intel\(R\) MPI Library(?:.*?Version)? (\d+(?:\.\d+)*)(?: Update (\d+))?`)
+	intelSpeech = speech{
+		statements: []statement{
+			says(component, "data transfer mode", `MPI startup\(\): (?:shm and )?(dapl|ofa|tmi|tcp|ofi) data transfer mode`),
+		},
+		warnings: []warning{
+			warns("I_MPI_FABRICS", "removed from the product", `fabric is unknown or has been removed`),
+			warns("", "removed from the product", `(\w+) (?:environment )?variable has been removed`),
+			warns("", "is not supported", `(\w+) environment variable is not supported`),
+		},
+		chatter: `MPI startup\(\): (Intel\(R\) MPI|Copyright|library kind|libfabric)`,
+	}
+)
+
+func intelDefinition() definition {
+	return definition{
+		name: intelMPI, aliases: []string{"intel", "impi"}, title: titled("Intel MPI"), banner: intelBanner, soname: mpichABI,
+		prefixes: []string{
+			"I_MPI_FABRICS", "I_MPI_OFI_PROV", "I_MPI_ADJUST", "I_MPI_COLL", "I_MPI_TUNING", "I_MPI_WAIT", "I_MPI_SPIN", "I_MPI_THREAD_YIELD",
+			"I_MPI_ASYNC", "I_MPI_EAGER", "I_MPI_INTRANODE", "I_MPI_SHM", "I_MPI_MULTIRAIL", "I_MPI_PIN", "I_MPI_FALLBACK",
+			"I_MPI_OFA", "I_MPI_DAPL", "I_MPI_TMI", "I_MPI_TCP",
+		},
+		inspect:   func(ctx context.Context, l *Library) { l.inspectUCX(ctx) },
+		compilers: compilersBut(debianCompilers), place: hydraOptions, environment: intelEnvironment, carry: carriesAll,
+		placing: func(*Library) []option {
+			return []option{binding("I_MPI_PIN_DOMAIN", "node", "core", "socket"), mapping("I_MPI_PIN_ORDER", "compact", "scatter")}
+		},
+		speech: intelSpeech,
+		table: func(l *Library) table {
+			if l.major() < 2019 {
+				return oldIntelTable()
+			}
+			return intelTable(l)
+		},
+	}
+}
+
+func intelEnvironment(l *Library, shell string) (env []string) {
+	if l.launcher != nil && !l.usesSrun() {
+		env = append(env, pathWith(filepath.Dir(l.launcher[0])))
+	}
+	if shell != "" {
+		env = append(env, "I_MPI_HYDRA_BOOTSTRAP=rsh", "I_MPI_HYDRA_BOOTSTRAP_EXEC="+shell, "I_MPI_HYDRA_BRANCH_COUNT=0")
+	}
+	return env
+}
 
 // intelCommon has what did not change in 2019.
 func intelCommon() table {
@@ -16,23 +66,24 @@ func intelCommon() table {
 	}
 }
 
-func intelTable() table {
-	// Two provider variables with different values fail, whichever is right.
+func intelTable(l *Library) table {
+	// Two provider variables with different values fail, whichever is right. Any I_MPI_FABRICS that works has ofi in it.
 	over := func(name string, t transport) transport {
 		t.name = space.Value(name)
-		return t.under(provider, []string{name}, set("I_MPI_FABRICS", "shm:ofi"), set("FI_PROVIDER", name), remove("I_MPI_OFI_PROVIDER"))
+		return t.under(provider, []string{name}, set("FI_PROVIDER", name), remove("I_MPI_OFI_PROVIDER"))
 	}
-	mlx := over("mlx", ucx(true))
+	mlx := over("mlx", l.ucxTransport(true))
 	mlx.driver = "mlx"
 
 	t := intelCommon()
-	t.transports = []transport{
-		over("psm2", psm2()), mlx, over("verbs", ofiVerbs()), over("psm3", psm3(true)),
-		over("tcp", ofiTCP()), over("psm3", psm3(false)),
+	t.transports = []transport{over("psm2", psm2()), mlx}
+	for _, each := range vendorProviders() {
+		t.transports = append(t.transports, over(string(each.name), each))
 	}
-	t.sharedEager = "I_MPI_SHM_EAGER_THRESHOLD"
+	t.transports = append(t.transports, over("verbs", ofiVerbs()), over("psm3", psm3(true)), over("tcp", ofiTCP()), over("psm3", psm3(false)))
+	t.sharesMemory(thresholdIn("I_MPI_SHM_EAGER_THRESHOLD"))
 	t.progress = toggle{variable: "I_MPI_ASYNC_PROGRESS", off: "none", on: "thread"}
-	t.report = []setting{set("I_MPI_DEBUG", "1"), set("PSM3_IDENTIFY", "1"), ucxReport}
+	t.report = []setting{set("I_MPI_DEBUG", "1"), set("PSM3_IDENTIFY", "1")}
 	t.stale = regexp.MustCompile(`^I_MPI_(FABRICS=.*(dapl|ofa|tmi|tcp)|(OFA|DAPL|TMI|TCP)_\w+=|(FALLBACK|FALLBACK_DEVICE|DEVICE|FABRICS_LIST|EAGER_THRESHOLD|INTRANODE_EAGER_THRESHOLD)=)`)
 	return t
 }
@@ -40,7 +91,7 @@ func intelTable() table {
 // oldIntelTable serves Intel MPI 4 to 2018.
 func oldIntelTable() table {
 	over := func(name string, t transport) transport {
-		t.name, t.eager, t.expect = space.Value(name), "I_MPI_EAGER_THRESHOLD", map[topic][]string{}
+		t.name, t.eager, t.expect = space.Value(name), thresholdIn("I_MPI_EAGER_THRESHOLD"), map[topic][]string{}
 		return t.under(component, []string{name}, set("I_MPI_FABRICS", "shm:"+name), set("I_MPI_FALLBACK", "0"), remove("I_MPI_FABRICS_LIST"), remove("I_MPI_DEVICE"))
 	}
 	tagged := func(layer transport) transport {
@@ -53,8 +104,8 @@ func oldIntelTable() table {
 		return []setting{set("I_MPI_DAPL_PROVIDER", fmt.Sprintf("ofa-v2-%s-%d", r.first().Adapter, r.first().Port))}
 	}})
 	ofa := over("ofa", transport{
-		rdma: true, stripes: true, policy: "per-rank",
-		spread: func(route) []setting { return []setting{set("I_MPI_OFA_RAIL_SCHEDULER", "PROCESS_BIND")} },
+		rdma: true, stripes: true,
+		policies: []policy{{"per-rank", func(route) []setting { return []setting{set("I_MPI_OFA_RAIL_SCHEDULER", "PROCESS_BIND")} }}},
 		point: func(r route) []setting {
 			adapters := r.adapters()
 			named := remove("I_MPI_OFA_ADAPTER_NAME") // it takes one name only
@@ -69,7 +120,7 @@ func oldIntelTable() table {
 
 	t := intelCommon()
 	t.transports = []transport{tagged(psm2()), tagged(psm()), dapl, ofa, tcp}
-	t.sharedEager = "I_MPI_INTRANODE_EAGER_THRESHOLD"
+	t.sharesMemory(thresholdIn("I_MPI_INTRANODE_EAGER_THRESHOLD"))
 	t.progress = toggle{absent: "only late releases of this generation have a progress thread, and only in a separate library"}
 	t.report = []setting{set("I_MPI_DEBUG", "2")}
 	t.stale = regexp.MustCompile(`^I_MPI_(MULTIRAIL|SHM_EAGER_THRESHOLD)=`)

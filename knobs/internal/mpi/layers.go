@@ -8,13 +8,12 @@ import (
 	"strings"
 
 	"autotune/internal/inventory"
+	"autotune/internal/space"
 )
 
-// This file has the layers that several libraries share: UCX, libfabric and PSM.
+// This file has the layers that several libraries share, but for UCX: libfabric and PSM.
 
-const mostUCXRails = 4
-
-var ucxReport = set("UCX_LOG_LEVEL", "info")
+var layerPrefixes = []string{"UCX_", "UCC_", "HCOLL_", "SHARP_", "FI_", "PSM_", "PSM2_", "PSM3_", "HFI_", "IPATH_"}
 
 // under adds what a library needs in order to choose a shared layer, and what it then reports.
 func (t transport) under(about topic, reported []string, choose ...setting) transport {
@@ -23,28 +22,6 @@ func (t transport) under(about topic, reported []string, choose ...setting) tran
 	t.expect[about] = reported
 	return t
 }
-
-func ucx(rdma bool) transport {
-	t := transport{
-		name: "ucx", rdma: rdma, anyNames: true, stripes: true, eager: "UCX_RNDV_THRESH",
-		// Naming the interfaces is what selects TCP; a list of transports from before could rule it out.
-		choose: []setting{remove("UCX_TLS")},
-		expect: map[topic][]string{lane: {"tcp"}},
-		policy: "stripe-eager",
-		spread: func(r route) []setting { return []setting{set("UCX_MAX_EAGER_RAILS", ucxRails(r.rails))} },
-		point: func(r route) []setting {
-			return append([]setting{set("UCX_NET_DEVICES", commas(r.names)), count("UCX_MAX_RNDV_RAILS", ucxRails(r.rails))},
-				gid("UCX_IB_GID_INDEX", r.rails)...)
-		},
-	}
-	if rdma {
-		// A list of the RDMA transports would also switch off those for GPU memory.
-		t.choose, t.expect = []setting{set("UCX_TLS", "^tcp")}, map[topic][]string{lane: {"rdma"}}
-	}
-	return t
-}
-
-func ucxRails(rails []inventory.Network) string { return strconv.Itoa(min(len(rails), mostUCXRails)) }
 
 // gid sets a RoCE index only where one index is right on every node.
 func gid(variable string, rails []inventory.Network) []setting {
@@ -63,7 +40,9 @@ func ofiTCP() transport {
 
 func ofiVerbs() transport {
 	return transport{
-		name: "ofi", rdma: true, eager: "FI_OFI_RXM_BUFFER_SIZE", expect: map[topic][]string{provider: {"verbs"}},
+		name: "ofi", rdma: true, expect: map[topic][]string{provider: {"verbs"}},
+		// Up to its buffer's size a message is eager anyway. A larger buffer would cost memory for every peer.
+		eager: thresholdIn("FI_OFI_RXM_SAR_LIMIT").between(16<<10, 0),
 		point: func(r route) []setting {
 			if name := r.first().Interface; name != "" {
 				return []setting{set("FI_VERBS_IFACE", name)}
@@ -73,10 +52,34 @@ func ofiVerbs() transport {
 	}
 }
 
+// vendorProvider is one that drives a single maker's adapters, and gives each rank the nearest.
+func vendorProvider(name space.Value, only inventory.Transport, eager threshold, options ...option) transport {
+	return transport{
+		name: name, rdma: true, only: only, ownDevices: true, anyNames: true, eager: eager, options: options,
+		expect: map[topic][]string{provider: {string(name)}},
+	}
+}
+
+// vendorProviders are those for Omni-Path, EFA and Slingshot.
+func vendorProviders() []transport {
+	opx := vendorProvider("opx", "", thresholdIn("FI_OPX_RZV_MIN_PAYLOAD_BYTES").between(64, 64<<10),
+		zeroCopyLimit(thresholdIn("FI_OPX_SDMA_MIN_PAYLOAD_BYTES"), 4<<10, 64<<10))
+	opx.driver = "hfi1"
+	efa := vendorProvider("efa", inventory.EFA, thresholdIn("FI_EFA_INTER_MAX_MEDIUM_MESSAGE_SIZE").between(16<<10, 0),
+		zeroCopyLimit(thresholdIn("FI_EFA_INTER_MIN_READ_MESSAGE_SIZE"), 256<<10, 4<<20))
+	return []transport{opx, efa, cxi()}
+}
+
+func cxi() transport {
+	matching := option{name: "matching", about: "whether the adapter or the processor matches messages to receives", relevance: 0.3}
+	return vendorProvider("cxi", inventory.Slingshot, thresholdIn("FI_CXI_RDZV_THRESHOLD"),
+		matching.among("FI_CXI_RX_MATCH_MODE", "hardware", "hybrid", "software"))
+}
+
 // psm is InfiniPath's layer, and psm2 Omni-Path's. Both number their adapters.
 func psm() transport {
 	return transport{
-		name: "psm", rdma: true, driver: "qib", stripes: true, eager: "PSM_MQ_RNDV_IPATH_THRESH", expect: map[topic][]string{},
+		name: "psm", rdma: true, driver: "qib", stripes: true, eager: thresholdIn("PSM_MQ_RNDV_IPATH_THRESH"), expect: map[topic][]string{},
 		point: func(r route) []setting {
 			if len(r.rails) > 1 {
 				return psmRails("PSM", r)
@@ -88,7 +91,7 @@ func psm() transport {
 
 func psm2() transport {
 	return transport{
-		name: "psm2", rdma: true, driver: "hfi1", stripes: true, eager: "PSM2_MQ_RNDV_HFI_THRESH", expect: map[topic][]string{},
+		name: "psm2", rdma: true, driver: "hfi1", stripes: true, eager: thresholdIn("PSM2_MQ_RNDV_HFI_THRESH"), expect: map[topic][]string{},
 		point: func(r route) []setting {
 			if len(r.rails) > 1 {
 				return psmRails("PSM2", r)
@@ -118,7 +121,7 @@ func psm3(rdma bool) transport {
 		layer = "verbs"
 	}
 	return transport{
-		name: "psm3", rdma: rdma, stripes: true, eager: "PSM3_MQ_RNDV_NIC_THRESH",
+		name: "psm3", rdma: rdma, stripes: true, eager: thresholdIn("PSM3_MQ_RNDV_NIC_THRESH"),
 		choose: []setting{set("PSM3_HAL", layer)},
 		expect: map[topic][]string{provider: {"psm3"}, psm3Layer: {layer}},
 		point: func(r route) []setting {

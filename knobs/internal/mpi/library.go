@@ -2,6 +2,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,10 +22,11 @@ import (
 
 // The libraries, by their names in a study.
 const (
-	openMPI  = "openmpi"
-	mpich    = "mpich"
-	intelMPI = "intelmpi"
-	mvapich  = "mvapich"
+	openMPI   = "openmpi"
+	mpich     = "mpich"
+	intelMPI  = "intelmpi"
+	mvapich   = "mvapich"
+	crayMPICH = "craympich"
 )
 
 // ErrNone says that no MPI is in use, and that the user named none.
@@ -36,6 +38,9 @@ type Request struct {
 	Command []string
 	// Launcher is --mpirun as typed, Named is --mpi NAME:VERSION, and Compiler is --mpicc.
 	Launcher, Named, Compiler string
+	// Object is the path of the library that a run has loaded, and Banner what MPI_Get_library_version said there.
+	// They count for more than the command's text.
+	Object, Banner string
 }
 
 // Library is one installed MPI library and its launcher.
@@ -48,13 +53,17 @@ type Library struct {
 	compiler string
 	// parts lists what the library was built with, such as "pml:ucx" or "ofi". It is nil where that is unknown.
 	parts []string
-	// typed holds the commands that start the ranks, as the user wrote them.
-	typed [][]string
+	// fromFiles has the settings of the library's parameter files, under the names of their variables.
+	fromFiles map[string]string
+	ucx       ucxBuild
+	reading
+	// wraps says that the ranks are started by the user's command.
+	wraps bool
 }
 
 // Detect identifies the library that the request would really run.
 func Detect(ctx context.Context, r Request) (*Library, error) {
-	l := &Library{compiler: r.Compiler}
+	l := &Library{compiler: r.Compiler, reading: readCommand(r.Command), wraps: len(r.Command) > 0}
 	launcher, err := shell.Fields(r.Launcher, nil)
 	if err != nil {
 		return nil, usage.Errorf("--mpirun %q: %v; write it as in a shell, such as 'srun --mpi=pmix'", r.Launcher, err)
@@ -63,9 +72,8 @@ func Detect(ctx context.Context, r Request) (*Library, error) {
 		if _, err := exec.LookPath(launcher[0]); err != nil {
 			return nil, usage.Errorf("--mpirun: cannot run %q: %v; load the library's module, or give the launcher's full path", launcher[0], errors.Unwrap(err))
 		}
-		l.typed = [][]string{launcher}
+		l.typed = slices.Insert(l.typed, 0, launcher)
 	}
-	l.typed = append(l.typed, commandsIn(r.Command)...)
 	switch {
 	case len(launcher) > 0:
 	case len(r.Command) > 0:
@@ -81,10 +89,14 @@ func Detect(ctx context.Context, r Request) (*Library, error) {
 	switch {
 	case r.Named != "":
 		err = l.takeName(ctx, r.Named)
-	case l.launcher == nil && len(r.Command) > 0:
+	case r.Object+r.Banner != "":
+		err = l.identifyLoaded(ctx, r.Object, r.Banner)
+	case l.launcher == nil && l.contained != nil:
+		err = l.identifyContained(ctx)
+	case l.launcher == nil && l.wraps:
 		err = fmt.Errorf("%w in the command; if it starts one out of sight, name it with --mpirun or --mpi NAME:VERSION", ErrNone)
 	case l.launcher == nil:
-		err = fmt.Errorf("%w: there is no mpirun on PATH; load an MPI module, install one (Debian: openmpi-bin libopenmpi-dev), or give --mpirun", ErrNone)
+		err = l.identifyWithoutLauncher(ctx)
 	case l.usesSrun():
 		err = l.identifyBehindSrun(ctx)
 	default:
@@ -104,17 +116,23 @@ func (l *Library) takeName(ctx context.Context, named string) error {
 	if match == nil {
 		return usage.Errorf("--mpi %q: write NAME:VERSION, such as intelmpi:2018.4 or openmpi:4.1.6", named)
 	}
-	name := strings.NewReplacer(" ", "", "-", "", "_", "").Replace(match[1])
-	if usual, ok := map[string]string{"ompi": openMPI, "intel": intelMPI, "impi": intelMPI, "mvapich2": mvapich}[name]; ok {
-		name = usual
+	d, known := definitionOf(strings.NewReplacer(" ", "", "-", "", "_", "").Replace(match[1]))
+	if !known {
+		var names []string
+		for _, d := range definitions() {
+			names = append(names, d.name)
+		}
+		return usage.Errorf("--mpi: unknown library %q; %s", match[1], usage.Suggest(match[1], names))
 	}
-	if known := []string{openMPI, mpich, intelMPI, mvapich}; !slices.Contains(known, name) {
-		return usage.Errorf("--mpi: unknown library %q; %s", match[1], usage.Suggest(name, known))
+	switch {
+	case l.usesSrun():
+		if !l.identifyAmong(ctx, l.installed(), func() bool { return l.name == d.name }) {
+			l.forget()
+		}
+	case l.launcher != nil && (l.identify(ctx, l.launcher[0]) != nil || l.name != d.name):
+		l.parts, l.fromFiles = nil, nil
 	}
-	if l.launcher == nil || l.usesSrun() || l.identify(ctx, l.launcher[0]) != nil || l.name != name {
-		l.parts = nil
-	}
-	l.name, l.version = name, match[2]
+	l.name, l.version = d.name, match[2]
 	return nil
 }
 
@@ -124,13 +142,7 @@ func (l *Library) Identity() study.Library {
 }
 
 // String spells the library as its makers do.
-func (l *Library) String() string {
-	title := map[string]string{openMPI: "Open MPI", mpich: "MPICH", intelMPI: "Intel MPI", mvapich: "MVAPICH"}[l.name]
-	if l.name == mvapich && l.major() == 2 {
-		title += "2"
-	}
-	return title + " " + l.version
-}
+func (l *Library) String() string { return Title(l.Identity()) }
 
 func (l *Library) major() int {
 	first, _, _ := strings.Cut(l.version, ".")
@@ -138,8 +150,12 @@ func (l *Library) major() int {
 	return major
 }
 
-// current returns the value that the ranks get for a variable today.
-func (l *Library) current(name string) string { return os.Getenv(name) }
+// current returns the value that the ranks get for a variable today, from the environment or a parameter file.
+func (l *Library) current(name string) string {
+	return cmp.Or(l.listedValue(name), os.Getenv(name), l.fromFiles[name])
+}
+
+func (l *Library) surroundings() study.Surroundings { return study.Surroundings{Getenv: l.current} }
 
 func (l *Library) has(part string) bool { return l.parts == nil || slices.Contains(l.parts, part) }
 
@@ -149,16 +165,4 @@ func (l *Library) startedBy(name string) bool {
 
 func (l *Library) usesSrun() bool { return l.startedBy("srun") }
 
-func (l *Library) table() table {
-	switch {
-	case l.name == openMPI:
-		return openMPITable(l)
-	case l.name == intelMPI && l.major() < 2019:
-		return oldIntelTable()
-	case l.name == intelMPI:
-		return intelTable()
-	case l.name == mvapich && l.major() < 3:
-		return mvapich2Table()
-	}
-	return mpichTable(l)
-}
+func (l *Library) table() table { return l.definition().table(l) }

@@ -1,12 +1,111 @@
 package mpi
 
 import (
+	"context"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 func cvar(name string) string { return "MPIR_CVAR_" + name }
+
+var (
+	mpichBanner   = regexp.MustCompile(`(?:MPICH Version|HYDRA build details:\s+Version)[ \t:]+(\d+(?:\.\d+)*)`)
+	mvapichBanner = regexp.MustCompile(`MVAPICH2?(?:-\w+)?(?: Version)?[ \t:]+(\d+(?:\.\d+)*)`)
+	// mpichABI is shared by the libraries that derive from MPICH.
+	mpichABI        = regexp.MustCompile(`^libmpi\.so\.(12|0)\b`)
+	mpichSoname     = regexp.MustCompile(`^libmpich\.so|` + mpichABI.String())
+	debianCompilers = regexp.MustCompile(`^(opal_wrapper|mpicc\.mpich)$`)
+	openMPICompiler = regexp.MustCompile(`^opal_wrapper$`)
+	deviceLine      = regexp.MustCompile(`(?m)(?:Device[ \t]*:[ \t]*|--with-device=)(ch\d:[a-z, ]+)`)
+
+	mpichSpeech = speech{
+		statements: []statement{
+			says(component, "netmod Capability", `==== (UCX) netmod Capability`),
+			says(adapter, "HCA NAME", `HCA NAME\s*: (\w+)`),
+		},
+		warnings: []warning{
+			warns("", "is no longer supported", `(MPIR_CVAR_\w+) is no longer supported`),
+			warns(cvar("DEVICE_COLLECTIVES"), "collective algorithm is not usable", `User set collective algorithm`),
+		},
+		chatter: `^sizeof\(MPI|^==== .* ====$|^MPIDI_[A-Z0-9_]+: |^provider: .*score = |fi_getinfo\(\): Succ`,
+	}
+)
+
+func mpichDefinition() definition {
+	return definition{
+		name: mpich, aliases: []string{"mpich2"}, title: titled("MPICH"), banner: mpichBanner, soname: mpichSoname,
+		prefixes: []string{"MPIR_CVAR_", "MPICH_ASYNC", "HYDRA_BINDING"}, inspect: inspectMPICH, compilers: compilersBut(openMPICompiler),
+		place: hydraOptions, environment: hydraEnvironment, carry: carriesAll,
+		placing: func(*Library) []option { return []option{binding("HYDRA_BINDING", "none", "core", "socket")} },
+		speech:  mpichSpeech, table: mpichTable,
+	}
+}
+
+// mvapichDefinition starts from MPICH's, as the library does.
+func mvapichDefinition() definition {
+	d := mpichDefinition()
+	d.name, d.aliases, d.banner, d.soname = mvapich, []string{"mvapich2"}, mvapichBanner, mpichABI
+	d.prefixes, d.compilers = append(d.prefixes, "MV2_", "MVP_"), compilersBut(debianCompilers)
+	d.title = func(major int) string {
+		if major == 2 {
+			return "MVAPICH2"
+		}
+		return "MVAPICH"
+	}
+	d.place = func(l *Library, p Placement) []string {
+		if !l.startedBy("mpirun_rsh") {
+			return hydraOptions(l, p)
+		}
+		options := []string{"-export-all", "-np", strconv.Itoa(p.Ranks())}
+		for _, host := range p.hostsOrHere() {
+			options = append(options, slices.Repeat([]string{host}, p.PPN)...)
+		}
+		return options
+	}
+	byHydra := d.placing
+	d.placing = func(l *Library) []option {
+		if l.major() < 3 {
+			return []option{mapping("MV2_CPU_BINDING_POLICY", "bunch", "scatter")}
+		}
+		return byHydra(l)
+	}
+	d.table = func(l *Library) table {
+		if l.major() < 3 {
+			return mvapich2Table()
+		}
+		return mpichTable(l)
+	}
+	return d
+}
+
+func (l *Library) askMPICH(ctx context.Context) string {
+	return ask(ctx, l.Program("mpichversion")) + ask(ctx, l.Program("mpiname"), "-a")
+}
+
+// inspectMPICH also tells MVAPICH from MPICH, since their launchers have one banner.
+func inspectMPICH(ctx context.Context, l *Library) {
+	text := l.askMPICH(ctx)
+	if name, version := parseBanner(text); name != "" {
+		l.name, l.version = name, version
+	}
+	if text == "" && l.launcher != nil {
+		text = ask(ctx, l.launcher[0], "--version")
+	}
+	if l.parts = parseDevices(text); slices.Contains(l.parts, "ucx") {
+		l.inspectUCX(ctx)
+	}
+}
+
+// parseDevices returns the network modules of an MPICH build, the default first.
+func parseDevices(text string) []string {
+	match := deviceLine.FindStringSubmatch(text)
+	if match == nil {
+		return nil
+	}
+	return strings.FieldsFunc(match[1][len("ch4:"):], func(r rune) bool { return r == ',' || r == ' ' })
+}
 
 // mpichTable also serves MVAPICH 3 and 4, which are built on MPICH and read its variables.
 func mpichTable(l *Library) table {
@@ -14,7 +113,7 @@ func mpichTable(l *Library) table {
 		wait:           toggle{absent: l.String() + " always polls"},
 		progress:       toggle{variable: cvar("ASYNC_PROGRESS"), off: "none", on: "thread"},
 		algorithmTable: mpichAlgorithms(l),
-		report:         []setting{set(cvar("DEBUG_SUMMARY"), "1"), set(cvar("COLLECTIVE_FALLBACK"), "print"), ucxReport},
+		report:         []setting{set(cvar("DEBUG_SUMMARY"), "1"), set(cvar("COLLECTIVE_FALLBACK"), "print")},
 		stale:          regexp.MustCompile(`^(MV2_\w+|MPIR_CVAR_OFI_USE_PROVIDER)=`),
 	}
 	modules := l.parts
@@ -31,15 +130,18 @@ func mpichTable(l *Library) table {
 		}
 		switch module {
 		case "ucx":
-			add(ucx(true))
-			add(ucx(false))
+			add(l.ucxTransport(true))
+			add(l.ucxTransport(false))
 		case "ofi":
 			add(psm2().under(provider, []string{"psm2"}), set("FI_PROVIDER", "psm2"))
+			for _, each := range vendorProviders() {
+				add(each, set("FI_PROVIDER", string(each.name)))
+			}
 			add(ofiVerbs(), set("FI_PROVIDER", "verbs"))
 			add(ofiTCP(), set("FI_PROVIDER", "tcp"))
 		case "nemesis":
 			t.transports = append(t.transports, transport{
-				name: "tcp", eager: cvar("CH3_EAGER_MAX_MSG_SIZE"),
+				name: "tcp", eager: thresholdIn(cvar("CH3_EAGER_MAX_MSG_SIZE")),
 				point: func(r route) []setting { return []setting{set(cvar("NEMESIS_TCP_NETWORK_IFACE"), r.names[0])} },
 			})
 		}
@@ -56,9 +158,9 @@ func mpichOwnAlgorithms(l *Library) []setting {
 }
 
 func mvapich2Table() table {
-	return table{
+	t := table{
 		transports: []transport{{
-			name: "verbs", rdma: true, stripes: true, eager: "MV2_IBA_EAGER_THRESHOLD",
+			name: "verbs", rdma: true, stripes: true, eager: thresholdIn("MV2_IBA_EAGER_THRESHOLD", "MV2_VBUF_TOTAL_SIZE"),
 			point: func(r route) []setting {
 				settings := []setting{set("MV2_IBA_HCA", strings.Join(r.adapters(), ":")), count("MV2_NUM_HCAS", strconv.Itoa(len(r.adapters())))}
 				if len(r.rails) == 1 {
@@ -69,10 +171,8 @@ func mvapich2Table() table {
 				}
 				return append(settings, gid("MV2_DEFAULT_GID_INDEX", r.rails)...)
 			},
-			policy: "round-robin",
-			spread: func(route) []setting { return []setting{set("MV2_RAIL_SHARING_POLICY", "ROUND_ROBIN")} },
+			policies: []policy{{"round-robin", func(route) []setting { return []setting{set("MV2_RAIL_SHARING_POLICY", "ROUND_ROBIN")} }}},
 		}},
-		sharedEager:    "MV2_SMP_EAGERSIZE",
 		wait:           toggle{variable: "MV2_USE_BLOCKING", off: "poll", on: "block"},
 		progress:       toggle{variable: "MPICH_ASYNC_PROGRESS", off: "none", on: "thread", also: []setting{set("MV2_ENABLE_AFFINITY", "0")}},
 		algorithmTable: mvapich2Algorithms(),
@@ -80,4 +180,6 @@ func mvapich2Table() table {
 		stale:          regexp.MustCompile(`^MVP_\w+=`),
 		untried:        true,
 	}
+	t.sharesMemory(thresholdIn("MV2_SMP_EAGERSIZE"))
+	return t
 }

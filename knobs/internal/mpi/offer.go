@@ -3,7 +3,6 @@ package mpi
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,11 +15,20 @@ import (
 type Use struct {
 	// Ranks is zero if unknown.
 	Ranks int
+	// PPN is the number of ranks on a node, and Largest the largest message in bytes. Each is zero if unknown.
+	PPN, Largest int
 	// Collectives has the sizes, in bytes, of each collective that the job calls. It is nil if that is unknown.
 	Collectives map[Collective][]int
 	// Overlaps says that the job computes while messages are under way.
 	Overlaps bool
+	// Recorded says that all this was seen in a program, which will also run and can judge the knobs that need it.
+	Recorded bool
 }
+
+func (u Use) hasProgram() bool { return u.Recorded || u.Collectives == nil }
+
+// reaches reports whether some message may be larger than a size.
+func (u Use) reaches(bytes int) bool { return u.Largest == 0 || u.Largest > bytes }
 
 // Knobs is what one library can tune on one set of nodes.
 type Knobs struct {
@@ -29,31 +37,81 @@ type Knobs struct {
 	use Use
 	// networks are those that some transport can use, the fastest first. There are none on a single node.
 	networks []inventory.Network
-	// interfaces are the first node's, in its kernel's order.
+	// interfaces and adapters are the first node's, in its kernel's order.
 	interfaces []inventory.Interface
+	adapters   []inventory.Adapter
+	// interfaceNames are those of all the nodes.
+	interfaceNames []string
+	// cores is the fewest that a node has.
+	cores int
 	// rdma says that some of them are RDMA ports, which a library prefers.
 	rdma     bool
 	fabrics  rails.Fabrics
 	offer    space.Offer
 	failed   []space.LeftOut
 	measured ruleState
+	// withdrawn has the values of options whose probes failed.
+	withdrawn []space.Config
+	// probed names the options on offer that need probes.
+	probed    []space.Name
+	reporting *reporting
 }
 
 // Knobs returns the library's knobs for the nodes of an inventory.
 func (l *Library) Knobs(inv *inventory.Inventory, use Use) *Knobs {
-	k := &Knobs{library: l, table: l.table(), use: use}
+	k := &Knobs{library: l, table: l.table(), use: use, reporting: &reporting{}}
 	if !inv.OneStack() {
 		k.networks, k.interfaces = slices.Clone(inv.Networks), inv.Nodes[0].Interfaces
-		k.findRenamed(inv.Nodes[0].Adapters)
+		k.adapters = inv.Nodes[0].Adapters
+		k.findRenamed()
+		k.interfaceNames = interfaceNames(inv.Nodes)
+		k.followSite()
+		if k.use.PPN == 0 {
+			k.use.PPN = use.Ranks / len(inv.Nodes)
+		}
 	}
+	for _, node := range inv.Nodes {
+		cores := cmp.Or(node.Cores, node.CPUs)
+		k.cores = min(cmp.Or(k.cores, cores), cores)
+	}
+	k.failed = slices.Clone(k.barred)
 	k.build()
 	return k
 }
 
+// followSite puts first the provider that the site names, and keeps apart the ports that its list of several leaves out.
+func (k *Knobs) followSite() {
+	for _, name := range []string{"FI_PROVIDER", "I_MPI_OFI_PROVIDER", mca("mtl_ofi_provider_include")} {
+		if named, _, _ := strings.Cut(k.library.current(name), ";"); named != "" {
+			k.prefer(func(t transport) bool { return slices.Contains(t.expect[provider], named) })
+		}
+	}
+	if ports := k.library.ucxPorts(); len(ports) > 1 {
+		for i, network := range k.networks {
+			if network.Kind == inventory.RDMA && network.Role == inventory.Compute && !slices.Contains(ports, network.Name) {
+				k.networks[i].Role = inventory.SeparateRail
+			}
+		}
+	}
+}
+
+// prefer moves the transports that fit to the front, where the library's own choice stands.
+func (k *Knobs) prefer(fits func(transport) bool) {
+	var first, rest []transport
+	for _, t := range k.transports {
+		if fits(t) {
+			first = append(first, t)
+		} else {
+			rest = append(rest, t)
+		}
+	}
+	k.transports = append(first, rest...)
+}
+
 // findRenamed leaves PSM out, since that needs the number in an adapter's usual name.
-func (k *Knobs) findRenamed(adapters []inventory.Adapter) {
+func (k *Knobs) findRenamed() {
 	for i, t := range k.transports {
-		for _, adapter := range adapters {
+		for _, adapter := range k.adapters {
 			if t.driver == "mlx" && strings.HasPrefix(adapter.Driver, t.driver) {
 				k.transports[i].renamed = append(k.transports[i].renamed, adapter.Name)
 			}
@@ -65,27 +123,12 @@ func (k *Knobs) findRenamed(adapters []inventory.Adapter) {
 func (k *Knobs) Offer() space.Offer { return k.offer }
 
 // Rails returns the networks that a configuration asks for, and none where it leaves that to the library.
-func (k *Knobs) Rails(config space.Config) []inventory.Network { return k.fabrics.Rails(config) }
-
-// Probes returns a configuration for each transport on offer. A library can be built with a
-// transport that does not work on these nodes, and only a run can tell.
-func (k *Knobs) Probes() []space.Config {
-	knob, _ := k.offer.Knobs.Find(transportKnob)
-	var probes []space.Config
-	for _, name := range knob.Values {
-		if name != space.Unset {
-			probes = append(probes, space.Config{transportKnob: name})
-		}
+func (k *Knobs) Rails(config space.Config) []inventory.Network {
+	rails := k.fabrics.Rails(config)
+	if p, _ := k.path(config); p.ownDevices && rails != nil {
+		return k.fabricOf(rails[0])
 	}
-	return probes
-}
-
-// Withdraw takes the transport of a failed probe off the offer.
-func (k *Knobs) Withdraw(probe space.Config, cause string) {
-	name := probe[transportKnob]
-	k.transports = slices.DeleteFunc(k.transports, func(t transport) bool { return t.name == name && t.rdma == k.rdma })
-	k.failed = append(k.failed, space.LeftOut{Knob: transportKnob + "=" + space.Name(name), Reason: "a short run with it failed: " + cause})
-	k.build()
+	return rails
 }
 
 func (k *Knobs) build() {
@@ -96,18 +139,26 @@ func (k *Knobs) build() {
 	k.rdma = slices.ContainsFunc(k.transports, func(t transport) bool { return t.rdma })
 	k.fabrics = rails.Group(k.networks)
 	slices.SortStableFunc(k.networks, func(a, b inventory.Network) int {
-		return cmp.Or(cmp.Compare(b.Measured, a.Measured), cmp.Compare(b.Limit, a.Limit))
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(b.Measured, a.Measured), cmp.Compare(b.Limit, a.Limit))
 	})
 
-	k.offer = space.Offer{LeftOut: slices.Clone(k.failed)}
+	k.offer, k.probed = space.Offer{LeftOut: slices.Clone(k.failed)}, nil
 	if len(k.networks) > 0 {
 		k.offerNetwork()
 	} else {
 		k.offerOneNode()
 	}
 	k.offerToggles()
+	k.offerOptions()
+	first := len(k.offer.Knobs)
 	for _, c := range collectives {
 		k.offerAlgorithms(c)
+	}
+	// An algorithm takes the calls from every other component.
+	if _, offered := k.offer.Knobs.Find(componentKnob); offered {
+		for i := first; i < len(k.offer.Knobs); i++ {
+			k.offer.Knobs[i].When = append(k.offer.Knobs[i].When, space.Condition{Knob: componentKnob, Values: []space.Value{space.Unset}})
+		}
 	}
 }
 
@@ -131,22 +182,22 @@ func (k *Knobs) offerToggles() {
 			return
 		}
 		now := t.off
-		if slices.Contains([]string{"1", "true", "yes", "on", "enable"}, os.Getenv(t.variable)) {
+		if slices.Contains([]string{"1", "true", "yes", "on", "enable"}, k.library.current(t.variable)) {
 			now = t.on
 		}
-		k.add(space.Knob{Name: name, About: about, Values: []space.Value{t.off, t.on}, Default: now, When: when, Relevance: relevance})
+		k.add(space.Knob{Name: name, About: about, Values: []space.Value{t.off, t.on}, Default: now, When: when, Relevance: relevance, NeedsProgram: true})
 	}
 	offer(waitKnob, k.wait, "whether a rank spins or gives up its processor while it waits", nil)
 
 	const about = "whether a thread moves messages while the program computes"
-	switch when, some := k.whenTransport(func(t transport) bool { return t.name == "tcp" }); {
-	case k.use.Collectives != nil && !k.use.Overlaps:
+	switch when, some := k.whenTransport(func(t transport) bool { return t.name == k.progress.only }); {
+	case !k.use.hasProgram() && !k.use.Overlaps:
 		k.leaveOut(progressKnob, "it helps only a program that computes while messages are under way, and no such phase is measured")
-	case k.library.name != openMPI:
+	case k.progress.only == "":
 		offer(progressKnob, k.progress, about, nil)
 	case some:
 		offer(progressKnob, k.progress, about, when)
 	default:
-		k.leaveOut(progressKnob, "Open MPI has a progress thread only for TCP between nodes")
+		k.leaveOut(progressKnob, "%s has a progress thread only for %s between nodes", k.library, k.progress.only)
 	}
 }

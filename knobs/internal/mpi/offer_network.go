@@ -1,7 +1,9 @@
 package mpi
 
 import (
+	"maps"
 	"slices"
+	"strconv"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
@@ -13,14 +15,40 @@ func (k *Knobs) offerOneNode() {
 	for _, knob := range []space.Name{space.Fabric, space.Rails, transportKnob} {
 		k.leaveOut(knob, "the ranks share one node, or %s can be pointed at none of the nodes' networks", k.library)
 	}
-	if k.sharedEager == "" {
+	if k.oneNode.eager.set == nil {
 		k.leaveOut(eagerKnob, "%s has no such variable for shared memory", k.library)
 		return
 	}
-	k.add(space.Knob{
-		Name: eagerKnob, About: eagerAbout, Values: []space.Value{space.Unset, "1024", "8192", "32768"},
-		Ordered: true, Log: true, Relevance: 0.5,
-	})
+	k.offerEager(k.oneNode.eager, nodeEagerSizes)
+}
+
+// offerEager offers the sizes that one transport obeys, with every transport that obeys them too.
+func (k *Knobs) offerEager(own threshold, sizes []int) {
+	sizes = k.use.sizesThatDiffer(slices.DeleteFunc(slices.Clone(sizes), func(bytes int) bool { return !own.takes(bytes) }))
+	if sizes == nil {
+		k.leaveOut(eagerKnob, "no message is larger than %d bytes, so all are sent at once", k.use.Largest)
+		return
+	}
+	knob := space.Knob{Name: eagerKnob, About: eagerAbout, Values: []space.Value{space.Unset}, Ordered: true, Log: true, Relevance: 0.6}
+	for _, bytes := range sizes {
+		knob.Values = append(knob.Values, space.Value(strconv.Itoa(bytes)))
+	}
+	if len(k.networks) > 0 {
+		knob.When, _ = k.whenTransport(func(t transport) bool { return t.eager.takes(sizes[0]) && t.eager.takes(sizes[len(sizes)-1]) })
+	}
+	k.add(knob)
+}
+
+// sizesThatDiffer keeps the limits that split the job's messages, and the first that none of them reaches.
+func (u Use) sizesThatDiffer(sizes []int) []int {
+	const alwaysEager = 1 << 10
+	if !u.reaches(alwaysEager) {
+		return nil
+	}
+	if above := slices.IndexFunc(sizes, func(bytes int) bool { return !u.reaches(bytes) }); above >= 0 {
+		return sizes[:above+1]
+	}
+	return sizes
 }
 
 // offerNetwork puts transport between fabric and rails, since not every transport can stripe.
@@ -34,12 +62,12 @@ func (k *Knobs) offerNetwork() {
 		k.offerRails(railCount)
 	}
 
-	if when, some := k.whenTransport(func(t transport) bool { return t.eager != "" }); some {
-		values := []space.Value{space.Unset, "4096", "32768", "262144", "1048576"}
+	if at := slices.IndexFunc(k.choices(), func(t transport) bool { return t.eager.set != nil }); at >= 0 {
+		sizes := []int{4 << 10, 32 << 10, 256 << 10, 1 << 20}
 		if k.rdma {
-			values = []space.Value{space.Unset, "4096", "16384", "65536", "262144"}
+			sizes = []int{4 << 10, 16 << 10, 64 << 10, 256 << 10}
 		}
-		k.add(space.Knob{Name: eagerKnob, About: eagerAbout, Values: values, Ordered: true, Log: true, When: when, Relevance: 0.6})
+		k.offerEager(k.choices()[at].eager, sizes)
 	} else {
 		k.leaveOut(eagerKnob, "no transport of %s here has an eager limit that can be set", k.library)
 	}
@@ -67,14 +95,22 @@ func (k *Knobs) offerTransport() {
 		knob.Values = append(knob.Values, t.name)
 	}
 	knob.When = k.whenPreferred()
+	// No transport that needs queue pairs drives an EFA or Slingshot adapter, and the reverse.
+	if slices.ContainsFunc(choices, func(t transport) bool { return t.only != "" || t.ownDevices }) {
+		knob.When = k.whenFabric(func(n inventory.Network) bool {
+			return !slices.ContainsFunc(choices, func(t transport) bool { return !t.drives(n) })
+		})
+	}
 	k.add(knob)
 }
 
 // whenPreferred holds while the fabric is one that the choices drive.
-func (k *Knobs) whenPreferred() []space.Condition {
+func (k *Knobs) whenPreferred() []space.Condition { return k.whenFabric(k.preferred) }
+
+func (k *Knobs) whenFabric(fits func(inventory.Network) bool) []space.Condition {
 	fabric, _ := k.offer.Knobs.Find(space.Fabric)
 	over := slices.DeleteFunc(slices.Clone(fabric.Values), func(name space.Value) bool {
-		return name != space.Unset && !k.preferred(k.Rails(space.Config{space.Fabric: name})[0])
+		return name != space.Unset && !fits(k.Rails(space.Config{space.Fabric: name})[0])
 	})
 	if len(over) == len(fabric.Values) {
 		return nil
@@ -105,8 +141,14 @@ func (k *Knobs) whenTransport(able func(transport) bool) (when []space.Condition
 
 func (k *Knobs) offerRails(knob space.Knob) {
 	when, some := k.whenTransport(func(t transport) bool { return t.stripes })
-	if !some {
+	const leastStriped = 4 << 10
+	switch {
+	case !some:
 		k.leaveOut(space.Rails, "no transport of %s here stripes over several rails", k.library)
+		return
+	// Many ranks can share out even small messages among the rails.
+	case !k.use.reaches(leastStriped) && k.use.PPN == 1:
+		k.leaveOut(space.Rails, "no message is larger than %d bytes, which is too small to split between rails", k.use.Largest)
 		return
 	}
 	// Left unset, the transport is the first that can carry the rails.
@@ -117,14 +159,20 @@ func (k *Knobs) offerRails(knob space.Knob) {
 	k.add(knob)
 
 	choices := k.choices()
-	at := slices.IndexFunc(choices, func(t transport) bool { return t.policy != "" })
+	at := slices.IndexFunc(choices, func(t transport) bool { return t.policies != nil })
 	if at < 0 {
 		k.leaveOut(policyKnob, "%s has one way of sharing messages between these rails", k.library)
 		return
 	}
-	when, _ = k.whenTransport(func(t transport) bool { return t.policy == choices[at].policy })
+	when, _ = k.whenTransport(func(t transport) bool { return t.policies != nil })
+	policies := []space.Value{space.Unset}
+	for _, p := range choices[at].policies {
+		if p.name != nearest || k.use.PPN != 1 {
+			policies = append(policies, p.name)
+		}
+	}
 	k.add(space.Knob{
-		Name: policyKnob, About: "how messages are shared between the rails", Values: []space.Value{space.Unset, choices[at].policy},
+		Name: policyKnob, About: "how messages are shared between the rails", Values: policies,
 		When: append(when, space.Condition{Knob: space.Rails, Values: knob.Values[1:]}), Relevance: 0.2,
 	})
 }
@@ -140,6 +188,9 @@ func (k *Knobs) offerEarly(fabrics []space.Config) {
 		return at
 	}
 	slices.SortStableFunc(fabrics, func(a, b space.Config) int { return rank(a) - rank(b) })
+	if len(fabrics) == 0 {
+		return
+	}
 	best := fabrics[0]
 	early := slices.DeleteFunc(slices.Clone(fabrics), func(c space.Config) bool {
 		first := k.Rails(c)[0]
@@ -160,5 +211,11 @@ func (k *Knobs) offerEarly(fabrics []space.Config) {
 			seen[key] = true
 			k.offer.Early = append(k.offer.Early, config)
 		}
+	}
+	// The usual setting for nodes with an adapter beside each socket or GPU.
+	near := maps.Clone(best)
+	near[policyKnob] = nearest
+	if knob, _ := k.offer.Knobs.Find(policyKnob); slices.Contains(knob.Values, nearest) && k.offer.Knobs.Resolve(near)[policyKnob] == nearest {
+		k.offer.Early = slices.Insert(k.offer.Early, 1, near)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -86,7 +87,7 @@ func (l *Library) compilerCommand(ctx context.Context) ([]string, error) {
 		return nil, fmt.Errorf("%s has no mpicc beside its launcher; install its development files, or give --mpicc", l)
 	}
 	// Packaged wrappers often name the compiler of the machine that built them.
-	if shown := strings.Fields(ask(ctx, wrapper, "-show")); len(shown) > 0 {
+	if shown := strings.Fields(ask(ctx, wrapper, "-show")); len(shown) > 0 && strings.HasPrefix(filepath.Base(wrapper), "mpi") {
 		if _, err := exec.LookPath(shown[0]); err != nil {
 			return []string{"env", "OMPI_CC=cc", "MPICH_CC=cc", "I_MPI_CC=cc", wrapper}, nil
 		}
@@ -94,15 +95,25 @@ func (l *Library) compilerCommand(ctx context.Context) ([]string, error) {
 	return []string{wrapper}, nil
 }
 
-// ownCompiler allows for Debian, which keeps two libraries in one folder and points mpicc at either.
 func (l *Library) ownCompiler() string {
-	for _, name := range []string{"mpicc." + l.name, "mpicc"} {
-		path := l.Program(name)
-		target, _ := filepath.EvalSymlinks(path)
-		isOpenMPI := filepath.Base(target) == "opal_wrapper"
-		if path != "" && (isOpenMPI == (l.name == openMPI) || !isOpenMPI && filepath.Ext(target) != ".mpich") {
-			return path
+	for _, name := range l.definition().compilers(l) {
+		if !filepath.IsAbs(name) {
+			name = l.Program(name)
+		}
+		if name != "" {
+			return name
 		}
 	}
 	return ""
+}
+
+// compilersBut allows for Debian, which keeps two libraries in one folder and points mpicc at either.
+// foreign matches the name of the other's.
+func compilersBut(foreign *regexp.Regexp) func(*Library) []string {
+	return func(l *Library) []string {
+		return slices.DeleteFunc([]string{"mpicc." + l.name, "mpicc"}, func(name string) bool {
+			target, _ := filepath.EvalSymlinks(l.Program(name))
+			return foreign.MatchString(filepath.Base(target))
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,3 +37,16 @@ func subnets(rails []inventory.Network, all []inventory.Network) []string {
 }
 
 func commas(words []string) string { return strings.Join(words, ",") }
+
+// interfaceNames lists the interfaces that have an address on some node.
+func interfaceNames(nodes []inventory.Node) []string {
+	names := map[string]bool{"lo": true}
+	for _, node := range nodes {
+		for _, nic := range node.Interfaces {
+			if len(nic.Addresses) > 0 {
+				names[nic.Name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}

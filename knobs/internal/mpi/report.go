@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // topic is one thing that a library says about its transport.
@@ -20,6 +21,11 @@ const (
 	lane
 	laneName
 	adapter
+	// laneKind is rc, dc or ud, and copier each way that UCX has of copying between processes.
+	laneKind
+	copier
+	// collectiveComponent is each one that was ready to take Open MPI's collectives.
+	collectiveComponent
 )
 
 // mostFacts bounds the memory of a report, whatever the job prints.
@@ -27,66 +33,85 @@ const mostFacts = 16
 
 // report is what a job's output has said so far.
 type report struct {
-	facts map[topic][]string
+	speech speech
+	facts  map[topic][]string
 	// ignored has a warning for each variable, by name, that the library did not obey.
 	ignored map[string]string
 }
 
-// A cue is a cheap test that spares most lines their pattern. Known names come before \w+, since
-// another rank's text can land before the end of a line.
-var statements = []struct {
-	cue     string
-	pattern *regexp.Regexp
-	about   topic
-}{
-	{"select: component", regexp.MustCompile(`select: component (\w+) selected`), component},
-	{"bml: Using", regexp.MustCompile(`bml: Using (tcp|openib|usnic|ofi|uct|ugni) btl`), byteTransfer},
-	{"mtl:ofi:prov", regexp.MustCompile(`mtl:ofi:prov(?:ider)?: (tcp|verbs|psm[23]?|mlx|efa|sockets|net|cxi|opx|udp)(?:;|\s*$)`), provider},
-	{"libfabric provider:", regexp.MustCompile(`libfabric provider: (tcp|verbs|psm[23]|mlx|\w+)`), provider},
-	{"netmod Capability", regexp.MustCompile(`==== (UCX) netmod Capability`), component},
-	{"data transfer mode", regexp.MustCompile(`MPI startup\(\): (?:shm and )?(dapl|ofa|tmi|tcp|ofi) data transfer mode`), component},
-	{"PSM3_IDENTIFY HAL", regexp.MustCompile(`PSM3_IDENTIFY HAL: (sockets|verbs|\w+)`), psm3Layer},
-	{"HCA NAME", regexp.MustCompile(`HCA NAME\s*: (\w+)`), adapter},
+// speech is how a library or a layer reports.
+type speech struct {
+	statements []statement
+	warnings   []warning
+	// chatter is a pattern for the lines that it prints only when it is asked to report.
+	chatter string
 }
 
-// Each warning gives the variable that it is about, or else its pattern's first group does.
-var warnings = []struct {
-	cue      string
-	pattern  *regexp.Regexp
-	variable string
-}{
-	{"removed from the product", regexp.MustCompile(`fabric is unknown or has been removed`), "I_MPI_FABRICS"},
-	{"removed from the product", regexp.MustCompile(`(\w+) (?:environment )?variable has been removed`), ""},
-	{"is not supported", regexp.MustCompile(`(\w+) environment variable is not supported`), ""},
-	{"is no longer supported", regexp.MustCompile(`(MPIR_CVAR_\w+) is no longer supported`), ""},
-	{"unused env", regexp.MustCompile(`unused env(?:ironment)? variables?: ([\w,; ]+)`), ""},
-	{"not available, please use", regexp.MustCompile(`network devices? .* not available`), "UCX_NET_DEVICES"},
-	{"not available, please use", regexp.MustCompile(`transports? .* not available`), "UCX_TLS"},
-	{"collective algorithm is not usable", regexp.MustCompile(`User set collective algorithm`), cvar("DEVICE_COLLECTIVES")},
-	{"btl_tcp_if_include", regexp.MustCompile(`invalid value was given for btl_tcp_if_include`), mca("btl_tcp_if_include")},
+// statement gives a fact in its pattern's first group. Its cue is a cheap test that spares most lines the pattern.
+// Known names come before \w+, since another rank's text can land before the end of a line.
+type statement struct {
+	about   topic
+	cue     string
+	pattern *regexp.Regexp
+}
+
+func says(about topic, cue, pattern string) statement {
+	return statement{about, cue, regexp.MustCompile(pattern)}
+}
+
+// warning says that a variable was not obeyed: the given one, or else those in its pattern's first group.
+type warning struct {
+	variable, cue string
+	pattern       *regexp.Regexp
+}
+
+func warns(variable, cue, pattern string) warning {
+	return warning{variable, cue, regexp.MustCompile(pattern)}
 }
 
 var (
-	ucxLanes = regexp.MustCompile(`(?:ep_cfg\[\d+\]:|inter-node cfg#\d+) (?:tag|am)\(([^)]*)\)`)
-	ucxRDMA  = regexp.MustCompile(`^(rc|ud|dc|srd)(_\w+)?/`)
+	layerSpeech = speech{
+		statements: []statement{
+			says(provider, "libfabric provider:", `libfabric provider: (tcp|verbs|psm[23]|mlx|efa|opx|cxi|\w+)`),
+			says(psm3Layer, "PSM3_IDENTIFY HAL", `PSM3_IDENTIFY HAL: (sockets|verbs|\w+)`),
+		},
+		warnings: []warning{
+			warns("", "unused env", `unused env(?:ironment)? variables?: ([\w,; ]+)`),
+			warns("UCX_NET_DEVICES", "not available, please use", `network devices? .* not available`),
+			warns("UCX_TLS", "not available, please use", `transports? .* not available`),
+		},
+		chatter: `UCX +(INFO|DIAG)|PSM3_IDENTIFY`,
+	}
 	wordEnds = regexp.MustCompile(`\W+`)
+
+	reportLine = sync.OnceValue(func() *regexp.Regexp {
+		pattern := layerSpeech.chatter
+		for _, d := range definitions() {
+			pattern += "|" + d.speech.chatter
+		}
+		return regexp.MustCompile(pattern)
+	})
 )
 
-var reportLine = regexp.MustCompile(`^\[\S+\] +(mca: ?b|(check:)?select|btl: ?(tcp|ofi|usnic))|mtl:ofi:|^\[\S+\] common_ofi|UCX +(INFO|DIAG)|PSM3_IDENTIFY|` +
-	`^sizeof\(MPI|^==== .* ====$|^MPIDI_[A-Z0-9_]+: |^provider: .*score = |fi_getinfo\(\): Succ|MPI startup\(\): (Intel\(R\) MPI|Copyright|library kind|libfabric)`)
-
 // IsReport recognises a line that a library prints only because a trial asks it to report.
-func IsReport(line string) bool { return reportLine.MatchString(line) }
+func IsReport(line string) bool { return reportLine().MatchString(line) }
+
+func newReport(own speech) report {
+	return report{
+		speech: speech{statements: slices.Concat(own.statements, layerSpeech.statements), warnings: slices.Concat(own.warnings, layerSpeech.warnings)},
+		facts:  map[topic][]string{}, ignored: map[string]string{},
+	}
+}
 
 func (r *report) read(line string) {
-	for _, s := range statements {
+	for _, s := range r.speech.statements {
 		if strings.Contains(line, s.cue) {
 			if match := s.pattern.FindStringSubmatch(line); match != nil {
 				r.note(s.about, strings.ToLower(match[1]))
 			}
 		}
 	}
-	for _, w := range warnings {
+	for _, w := range r.speech.warnings {
 		if !strings.Contains(line, w.cue) {
 			continue
 		}
@@ -98,25 +123,6 @@ func (r *report) read(line string) {
 	}
 	if strings.Contains(line, "cfg") {
 		r.readLanes(line)
-	}
-}
-
-// readLanes passes over the lanes within a node. "ucx" by itself is no proof of RDMA.
-func (r *report) readLanes(line string) {
-	match := ucxLanes.FindStringSubmatch(line)
-	if match == nil || strings.Contains(match[1], "/memory") {
-		return
-	}
-	for _, name := range strings.Fields(match[1]) {
-		switch {
-		case strings.HasPrefix(name, "tcp/"):
-			r.note(lane, "tcp")
-		case ucxRDMA.MatchString(name):
-			r.note(lane, "rdma")
-		default:
-			continue
-		}
-		r.note(laneName, name)
 	}
 }
 
@@ -135,17 +141,20 @@ func (r *report) ignore(name, line string) {
 // String lists what was observed, whatever was asked for.
 func (r *report) String() string {
 	var words []string
+	if r.facts[component] == nil && r.facts[provider] == nil && r.facts[lane] != nil {
+		words = []string{"ucx"}
+	}
 	for _, about := range slices.Sorted(maps.Keys(r.facts)) {
-		if about != lane {
+		if about != lane && about <= adapter {
 			words = append(words, slices.Sorted(slices.Values(r.facts[about]))...)
 		}
 	}
 	return strings.Join(words, " ")
 }
 
-// contradicts reports whether the library said anything that the transport would not have.
-func (r *report) contradicts(t transport) bool {
-	for about, allowed := range t.expect {
+// contradicts reports whether the library said anything beyond what is expected.
+func (r *report) contradicts(expect map[topic][]string) bool {
+	for about, allowed := range expect {
 		if slices.ContainsFunc(r.facts[about], func(fact string) bool { return !slices.Contains(allowed, fact) }) {
 			return true
 		}
@@ -155,12 +164,23 @@ func (r *report) contradicts(t transport) bool {
 
 // rulesOut reports whether the library named only other transports. Left to choose, it also names some
 // beside the one that it takes: Open MPI selects an mtl even when the pml that would use it then loses.
-func (r *report) rulesOut(t transport) bool {
-	for about, allowed := range t.expect {
+func (r *report) rulesOut(expect map[topic][]string) bool {
+	for about, allowed := range expect {
 		facts := r.facts[about]
 		if len(facts) > 0 && !slices.ContainsFunc(facts, func(fact string) bool { return slices.Contains(allowed, fact) }) {
 			return true
 		}
 	}
 	return false
+}
+
+// strayDevice returns a device that the library named and the route does not have, or "".
+func (r *report) strayDevice(over route) string {
+	for _, name := range slices.Concat(r.facts[laneName], r.facts[adapter]) {
+		device := name[strings.Index(name, "/")+1:]
+		if !slices.ContainsFunc(over.names, func(asked string) bool { return asked == device || strings.HasPrefix(asked, device+":") }) {
+			return device
+		}
+	}
+	return ""
 }

@@ -3,6 +3,7 @@ package mpi
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"autotune/internal/inventory"
@@ -14,7 +15,10 @@ func (t transport) drives(network inventory.Network) bool {
 	if network.Kind == inventory.Loopback || t.rdma != (network.Kind == inventory.RDMA) {
 		return false
 	}
-	adapter := network.Ends[0].Adapter
+	adapter, kind := network.Ends[0].Adapter, network.Ends[0].Transport
+	if t.rdma && kind != t.only && (t.only != "" || !kind.Connected()) {
+		return false
+	}
 	own := strings.HasPrefix(adapter, t.driver) || slices.Contains(t.renamed, adapter)
 	return own && (t.anyNames || devices([]inventory.Network{network}) != nil)
 }
@@ -33,8 +37,11 @@ type path struct {
 
 // path works out the transport and devices of a resolved configuration. It has no name where there is none.
 func (k *Knobs) path(config space.Config) (path, error) {
-	wanted, rails := value(config, transportKnob), k.Rails(config)
+	wanted, rails := value(config, transportKnob), k.fabrics.Rails(config)
 	forced := wanted != space.Unset || len(rails) > 0
+	if len(k.networks) == 0 && !forced {
+		return path{transport: k.oneNode}, nil
+	}
 	for _, t := range k.transports {
 		if wanted != space.Unset && t.name != wanted {
 			continue
@@ -45,13 +52,17 @@ func (k *Knobs) path(config space.Config) (path, error) {
 				continue
 			}
 			// The library's own transport keeps its own device, or the worth of another would be put down to the transport.
-			if !t.stripes && t.name == k.choices()[0].name {
+			// So does one whose devices the site has named.
+			if !t.stripes && t.name == k.choices()[0].name || t.ownDevices || k.siteNamesDevices(t) {
 				return path{transport: t, forced: forced}, nil
 			}
 			// For the others the devices are named: left alone, a library also dials docker0.
 			over = k.drivenBy(t)
 		}
 		if t.carries(over) {
+			if t.ownDevices {
+				return path{transport: t, forced: forced}, nil
+			}
 			return path{t, k.route(over), forced}, nil
 		}
 	}
@@ -61,13 +72,27 @@ func (k *Knobs) path(config space.Config) (path, error) {
 	return path{}, fmt.Errorf("%s has no transport for %s", k.library, k.offer.Knobs.Changes(config))
 }
 
-// drivenBy returns all the networks that a transport can use at once, the fastest first.
+func (k *Knobs) siteNamesDevices(t transport) bool {
+	return t.rdma && t.expect[lane] != nil && k.library.ucxPorts() != nil
+}
+
+// drivenBy returns the networks that a transport uses at once, the fastest first.
+// Of RDMA ports those are one fabric's, since a slower port or a storage adapter would only be in the way.
 func (k *Knobs) drivenBy(t transport) []inventory.Network {
 	networks := slices.DeleteFunc(slices.Clone(k.networks), func(n inventory.Network) bool { return !t.drives(n) })
-	if !t.stripes {
+	switch {
+	case !t.stripes || len(networks) == 0:
 		return networks[:min(1, len(networks))]
+	case t.rdma:
+		return k.fabricOf(networks[0])
 	}
-	return networks
+	role := networks[0].Role
+	return slices.DeleteFunc(networks, func(n inventory.Network) bool { return n.Role != role })
+}
+
+// fabricOf returns a network, then the other rails of its fabric.
+func (k *Knobs) fabricOf(network inventory.Network) []inventory.Network {
+	return k.fabrics.Rails(space.Config{space.Fabric: space.Value(network.Name), space.Rails: space.Value(strconv.Itoa(len(k.networks)))})
 }
 
 // route lists the rails' devices under every name that they have.
@@ -80,6 +105,7 @@ func (k *Knobs) route(rails []inventory.Network) route {
 			}
 		}
 	}
+	r.others = slices.DeleteFunc(slices.Clone(k.interfaceNames), func(name string) bool { return slices.Contains(r.names, name) })
 	// Open MPI 4 pairs its connections wrongly, and can hang, unless the list has the kernel's order.
 	position := func(n inventory.Network) int {
 		return slices.IndexFunc(k.interfaces, func(nic inventory.Interface) bool { return nic.Name == n.Ends[0].Interface })

@@ -6,6 +6,7 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
+	"autotune/internal/study"
 )
 
 // The knobs that the tables spell, beside space.Fabric and space.Rails.
@@ -21,14 +22,18 @@ const (
 type table struct {
 	// transports come in the library's own order of preference.
 	transports []transport
-	// sharedEager is the eager limit between ranks of one node.
-	sharedEager    string
+	// oneNode stands for the transport where all the ranks share a node.
+	oneNode transport
+	// options hold with any transport.
+	options        []option
 	wait, progress toggle
 	algorithmTable
-	// report makes the library say what it chose.
+	// report makes the library say what it chose, in the job's output.
 	report []setting
 	// stale matches a NAME=VALUE that this generation ignores.
 	stale *regexp.Regexp
+	// barred are the values that the user's command rules out.
+	barred []space.LeftOut
 	// untried says that the table comes from documentation and logs.
 	untried bool
 }
@@ -41,19 +46,58 @@ type transport struct {
 	driver string
 	// renamed are more adapters that it drives, to which udev gave names such as ibp6s0.
 	renamed []string
+	// only is the one kind of port that it drives. Without it, it drives any that has connected queue pairs.
+	only inventory.Transport
+	// ownDevices says that it deals the adapters out among the ranks by itself, and is told none.
+	ownDevices bool
 	// anyNames says that it can be pointed at a network whose devices have different names on different nodes.
 	anyNames bool
 	stripes  bool
 	// choose selects it and forbids any fallback. point then sends it over a route.
 	choose []setting
 	point  func(route) []setting
-	// eager is the variable for its eager limit.
-	eager string
-	// policy is its other way of sharing messages between rails, and spread spells that.
-	policy space.Value
-	spread func(route) []setting
+	eager  threshold
+	// policies are its other ways of sharing messages between rails.
+	policies []policy
+	// widest is the most rails that one pair of ranks uses, or zero for all.
+	widest  int
+	options []option
 	// expect is what the library may report.
 	expect map[topic][]string
+}
+
+// threshold is the size at which a transport changes its protocol.
+type threshold struct {
+	// set is nil where there is no such variable.
+	set func(bytes string) []setting
+	// least and most bound the sizes that it obeys. Zero is no bound.
+	least, most int
+}
+
+func thresholdIn(variables ...string) threshold {
+	return threshold{set: func(bytes string) (settings []setting) {
+		for _, name := range variables {
+			settings = append(settings, set(name, bytes))
+		}
+		return settings
+	}}
+}
+
+func (t threshold) between(least, most int) threshold {
+	t.least, t.most = least, most
+	return t
+}
+
+func (t threshold) takes(bytes int) bool {
+	return t.set != nil && bytes >= t.least && (t.most == 0 || bytes <= t.most)
+}
+
+// nearest is the policy under which no message is split: each rank sends on the adapter next to it.
+const nearest space.Value = "nearest"
+
+type policy struct {
+	name   space.Value
+	spread func(route) []setting
 }
 
 // route is the rails of one configuration.
@@ -61,6 +105,8 @@ type route struct {
 	rails []inventory.Network
 	// names are the rails' devices, on all nodes together, and subnets tells IP rails apart without them.
 	names, subnets []string
+	// others are the nodes' other interfaces.
+	others []string
 }
 
 func (r route) first() inventory.End { return r.rails[0].Ends[0] }
@@ -81,18 +127,24 @@ type toggle struct {
 	off, on  space.Value
 	// also goes with on.
 	also []setting
+	// only is the one transport that has it, if not all do.
+	only space.Value
 	// absent says why the library has no such knob.
 	absent string
 }
 
-// setting is a variable, or with no value the removal of one.
+// setting is a variable, or with neither value nor merge the removal of one.
 type setting struct {
 	name, value string
 	// counts says that it serves the rails knob.
 	counts bool
+	// merge, if set, makes the value from the one that the variable has.
+	merge *study.Merge
 }
 
 func set(name, value string) setting { return setting{name: name, value: value} }
+
+func merged(name string, merge study.Merge) setting { return setting{name: name, merge: &merge} }
 
 func remove(name string) setting { return setting{name: name} }
 

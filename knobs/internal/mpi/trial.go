@@ -3,14 +3,19 @@ package mpi
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
+	"strconv"
 	"sync"
 
+	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/runners"
 )
 
 // longestLine is as much of a line as is read. The libraries' reports are shorter.
@@ -21,49 +26,108 @@ type Trial struct {
 	// Env holds NAME=VALUE words: the configuration's, and those that make the library report. Unset holds names.
 	Env, Unset []string
 
-	library   *Library
-	path      path
-	variables []study.Variable
-	// eager says that an eager limit is set. It is spelt for one transport, and means nothing if the library takes another.
-	eager bool
+	speller
+	path  path
+	rails []inventory.Network
+	busy  int
+	// mark names the run's report files on the cluster's nodes, if it has any.
+	cluster *runners.Cluster
+	mark    string
 
 	mu      sync.Mutex
 	report  report
 	streams []*stream
 }
 
-// Trial prepares a run. The error is a *study.Fault if the library cannot do what the configuration asks.
+// Trial prepares a run whose output has the library's whole report, and which needs no files.
+// The error is a *study.Fault if the library cannot do what the configuration asks.
 func (k *Knobs) Trial(config space.Config, extra []study.Variable) (*Trial, error) {
-	variables, p, err := k.spell(config)
+	t, err := k.newTrial(config, extra)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.export(append(k.spoken(t), set("UCX_LOG_LEVEL", "info")))
+}
+
+// Prepare prepares a run on a cluster, and puts its files on the nodes. It asks for no report that could end up in the user's log.
+// An error that is no *study.Fault says that settings cannot reach the ranks.
+func (k *Knobs) Prepare(ctx context.Context, cluster *runners.Cluster, config space.Config, extra []study.Variable) (*Trial, error) {
+	t, err := k.newTrial(config, extra)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range t.files {
+		path, err := cluster.Put(ctx, fmt.Sprintf("%.6x-%s", sha256.Sum256([]byte(file.Text)), file.Name), []byte(file.Text))
+		if err != nil {
+			return nil, err
+		}
+		t.variables = slices.DeleteFunc(t.variables, func(v study.Variable) bool { return v.Name == file.Variable })
+		t.variables = append(t.variables, study.Variable{Name: file.Variable, Value: path})
+	}
+	l := k.library
+	if !l.wraps || !l.redirects && len(l.launches()) > 0 {
+		return t, t.export(append(k.spoken(t), set("UCX_LOG_LEVEL", "info")))
+	}
+	// Without the nodes' agents, nobody would remove the files.
+	var quiet []setting
+	if len(k.networks) > 0 && l.current("UCX_LOG_FILE")+l.current("UCX_LOG_LEVEL") == "" {
+		if t.cluster, t.mark = cluster, k.reporting.next(ctx, cluster); t.mark != "" {
+			quiet = []setting{set("UCX_LOG_LEVEL", "info"), set("UCX_LOG_FILE", reportFiles+t.mark+"%h-%p")}
+		}
+	}
+	return t, t.export(quiet)
+}
+
+func (k *Knobs) newTrial(config space.Config, extra []study.Variable) (*Trial, error) {
+	if err := k.library.reachesRanks(); err != nil {
+		return nil, err
+	}
+	s, p, err := k.spell(config)
 	if err != nil {
 		return nil, study.Faultf(study.Failed, "%v", err)
 	}
-	t := &Trial{
-		library: k.library, path: p, eager: value(config, eagerKnob) != space.Unset, variables: append(variables, extra...),
-		report: report{facts: map[topic][]string{}, ignored: map[string]string{}},
+	s.variables = append(s.variables, extra...)
+	t := &Trial{speller: s, path: p, rails: k.Rails(config), report: newReport(k.library.definition().speech)}
+	t.busy = min(len(t.rails), cmp.Or(p.widest, len(t.rails)))
+	if p.ownDevices || value(config, policyKnob) == nearest {
+		t.busy = min(t.busy, 1)
 	}
+	return t, nil
+}
+
+// spoken returns the settings that make the library report in the job's output.
+func (k *Knobs) spoken(t *Trial) []setting {
+	settings := slices.Clone(k.report)
+	for _, c := range t.checks {
+		settings = append(settings, c.ask...)
+	}
+	return settings
+}
+
+func (t *Trial) export(report []setting) error {
 	all := slices.Clone(t.variables)
-	for _, s := range k.report {
-		// A user who asked Intel MPI for more detail gets it.
-		if !sets(all, s.name) && (s.name != "I_MPI_DEBUG" || os.Getenv(s.name) < s.value) {
+	for _, s := range report {
+		// A user who asked for more detail gets it.
+		own, _ := strconv.Atoi(t.library.current(s.name))
+		if level, _ := strconv.Atoi(s.value); !sets(all, s.name) && own <= level {
 			all = append(all, study.Variable{Name: s.name, Value: s.value})
 		}
 	}
-	t.Env, t.Unset = k.library.Export(all)
-	return t, nil
+	all, err := t.library.forward(all)
+	t.Env, t.Unset = study.Environment(all)
+	return err
 }
 
 // Export returns the NAME=VALUE words that bring variables to every rank, and the names to unset.
 func (l *Library) Export(variables []study.Variable) (env, unset []string) {
-	for _, v := range l.forward(slices.Clone(variables)) {
-		if v.Remove {
-			unset = append(unset, v.Name)
-		} else {
-			env = append(env, v.Name+"="+v.Value)
-		}
+	if all, err := l.forward(variables); err == nil {
+		variables = all
 	}
-	return env, unset
+	return study.Environment(variables)
 }
+
+// Rails returns the networks that the run was told to use, and how many of them must show traffic.
+func (t *Trial) Rails() (rails []inventory.Network, busy int) { return t.rails, t.busy }
 
 // Writer returns a reader of one of the job's output streams. It keeps at most one short line.
 func (t *Trial) Writer() io.Writer {
@@ -96,17 +160,21 @@ func (s *stream) flush() {
 	s.line = s.line[:0]
 }
 
+func (t *Trial) flush() {
+	for _, s := range t.streams {
+		s.flush()
+	}
+}
+
 // Proof says which transport the library reported. The error is a void *study.Fault if that is not
 // the one asked for, or if the library ignored one of the trial's variables.
 func (t *Trial) Proof() (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, s := range t.streams {
-		s.flush()
-	}
+	t.flush()
 	// Where nodes name a device differently, each lacks the others' names.
 	if devices(t.path.route.rails) == nil && t.path.route.rails != nil {
-		delete(t.report.ignored, "UCX_NET_DEVICES")
+		delete(t.report.ignored, ucxDevices)
 	}
 	ignored := slices.Sorted(maps.Keys(t.report.ignored))
 	for _, name := range ignored {
@@ -114,12 +182,18 @@ func (t *Trial) Proof() (string, error) {
 			return "", study.Faultf(study.Void, "%s did not obey the trial's variables: %s", t.library, t.report.ignored[name])
 		}
 	}
-	if t.path.forced && t.report.contradicts(t.path.transport) || t.eager && t.report.rulesOut(t.path.transport) {
+	strays := t.path.route.rails != nil && t.report.strayDevice(t.path.route) != ""
+	if t.path.forced && (strays || t.report.contradicts(t.path.expect)) || t.tuned && t.report.rulesOut(t.path.expect) {
 		return "", study.Faultf(study.Void, "the trial asked for %s on %s, but %s reported %s",
-			t.path.name, cmp.Or(commas(t.path.route.names), "any device"), t.library, &t.report)
+			cmp.Or(t.path.name, "shared memory"), cmp.Or(commas(t.path.route.names), "any device"), t.library, &t.report)
+	}
+	for _, c := range t.checks {
+		if asked, reported := c.compare(&t.report); asked != nil {
+			return "", study.Faultf(study.Void, "the trial asked for %s, but %s reported %s", commas(asked), t.library, commas(reported))
+		}
 	}
 	proof := t.library.String() + " reported " + t.report.String()
-	if len(t.report.facts) == 0 {
+	if t.report.String() == "" {
 		proof = t.library.String() + " reported no transport between nodes"
 	}
 	if ignored != nil {

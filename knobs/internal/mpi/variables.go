@@ -1,9 +1,8 @@
 package mpi
 
 import (
+	"cmp"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,21 +10,39 @@ import (
 	"autotune/internal/study"
 )
 
-const (
-	envList       = "OMPI_MCA_mca_base_env_list"
-	forwardReason = "Open MPI passes other libraries' variables to remote ranks only if they are listed here; add your own here too, in place of mpirun -x"
-)
-
-// Variables spells a resolved configuration, followed by extra and by whatever carries both to remote ranks.
-// The baseline has no variables: it is the user's environment as it stands.
-func (k *Knobs) Variables(config space.Config, extra []study.Variable) []study.Variable {
-	variables, _, _ := k.spell(config)
-	return k.library.forward(append(variables, extra...))
+// Job works out what a resolved configuration means. The baseline has no variables: it is the user's environment
+// as it stands. The error is a *study.Fault if the library cannot do what the configuration asks.
+func (k *Knobs) Job(config space.Config, extra []study.Variable) (study.Job, error) {
+	job := study.Job{MPI: k.library.Identity(), Rails: k.Rails(config)}
+	s, _, err := k.spell(config)
+	if err != nil {
+		return job, study.Faultf(study.Failed, "%v", err)
+	}
+	job.Files = s.files
+	job.Variables, err = k.library.forward(append(s.variables, extra...))
+	return job, err
 }
 
-// speller gathers variables, each under the knob that it serves.
+// Variables spells a resolved configuration, followed by extra and by whatever carries both to remote ranks.
+func (k *Knobs) Variables(config space.Config, extra []study.Variable) []study.Variable {
+	job, _ := k.Job(config, extra)
+	return job.Variables
+}
+
+// forward adds whatever carries the variables to remote ranks.
+func (l *Library) forward(variables []study.Variable) ([]study.Variable, error) {
+	carriers, err := l.definition().carry(l, variables)
+	return study.Resolve(slices.Concat(variables, carriers), l.surroundings()), err
+}
+
+// speller gathers variables, each under the knob that it serves, and what the library should then report.
 type speller struct {
+	library   *Library
 	variables []study.Variable
+	files     []study.JobFile
+	checks    []check
+	// tuned says that a variable is set that means nothing if the library takes another transport.
+	tuned bool
 }
 
 func (s *speller) add(knob space.Name, reason string, devices []string, settings ...setting) {
@@ -34,12 +51,20 @@ func (s *speller) add(knob space.Name, reason string, devices []string, settings
 		if each.counts {
 			v.Knob, v.Reason = space.Rails, "How many rails share a large message"
 		}
-		if each.value == "" {
+		switch {
+		case each.merge != nil:
+			v.Merge = new(*each.merge)
+			v.Merge.Base = cmp.Or(s.library.current(v.Name), v.Merge.Base)
+		case each.value == "":
 			v.Remove, v.Reason, v.Devices = true, "It would contradict the other settings", nil
 		}
-		_, inherited := os.LookupEnv(v.Name)
-		if (inherited || !v.Remove) && !sets(s.variables, v.Name) {
+		at := slices.IndexFunc(s.variables, func(earlier study.Variable) bool { return earlier.Name == v.Name })
+		if at < 0 {
 			s.variables = append(s.variables, v)
+		} else if earlier := &s.variables[at]; earlier.Merge != nil && v.Merge != nil {
+			earlier.Merge.Entries = slices.Concat(earlier.Merge.Entries, v.Merge.Entries)
+			earlier.Merge.Without = slices.Concat(earlier.Merge.Without, v.Merge.Without)
+			earlier.Reason += ". " + reason
 		}
 	}
 }
@@ -48,12 +73,12 @@ func sets(variables []study.Variable, name string) bool {
 	return slices.ContainsFunc(variables, func(v study.Variable) bool { return v.Name == name })
 }
 
-func (k *Knobs) spell(config space.Config) ([]study.Variable, path, error) {
+func (k *Knobs) spell(config space.Config) (speller, path, error) {
+	s := speller{library: k.library}
 	p, err := k.path(config)
 	if err != nil {
-		return nil, p, err
+		return s, p, err
 	}
-	var s speller
 	if p.forced {
 		chooser := transportKnob
 		if value(config, transportKnob) == space.Unset {
@@ -62,18 +87,19 @@ func (k *Knobs) spell(config space.Config) ([]study.Variable, path, error) {
 		s.add(chooser, fmt.Sprintf("Use the %s transport, and fail rather than fall back", p.name), nil, p.choose...)
 	}
 	if p.forced && p.route.rails != nil {
-		s.add(space.Fabric, "Send over "+strings.Join(p.route.names, " and ")+" only", devices(p.route.rails), p.point(p.route)...)
-		if policy := value(config, policyKnob); policy == p.policy {
-			s.add(policyKnob, "Share messages between the rails by the "+string(policy)+" policy", nil, p.spread(p.route)...)
+		// A policy comes first, since it may change the number of rails for a message.
+		for _, policy := range p.policies {
+			if policy.name == value(config, policyKnob) {
+				s.add(policyKnob, "Share messages between the rails by the "+string(policy.name)+" policy", nil, policy.spread(p.route)...)
+			}
 		}
+		s.add(space.Fabric, "Send over "+strings.Join(p.route.names, " and ")+" only", devices(p.route.rails), p.point(p.route)...)
 	}
-	eager := p.eager
-	if len(k.networks) == 0 {
-		eager = k.sharedEager
+	if limit := value(config, eagerKnob); limit != space.Unset && p.eager.set != nil {
+		s.add(eagerKnob, "Send messages up to this many bytes without asking the receiver first", nil, p.eager.set(string(limit))...)
+		s.tuned = true
 	}
-	if limit := value(config, eagerKnob); limit != space.Unset && eager != "" {
-		s.add(eagerKnob, "Send messages up to this many bytes without asking the receiver first", nil, set(eager, string(limit)))
-	}
+	k.spellOptions(&s, config, p)
 	k.spellToggle(&s, config, waitKnob, k.wait, "How a rank waits for a message: ")
 	k.spellToggle(&s, config, progressKnob, k.progress, "Progress while the program computes: ")
 	k.spellAlgorithms(&s, config)
@@ -85,7 +111,8 @@ func (k *Knobs) spell(config space.Config) ([]study.Variable, path, error) {
 			}
 		}
 	}
-	return s.variables, p, nil
+	s.variables = study.Resolve(s.variables, k.library.surroundings())
+	return s, p, nil
 }
 
 func (k *Knobs) spellToggle(s *speller, config space.Config, name space.Name, t toggle, reason string) {
@@ -97,38 +124,4 @@ func (k *Knobs) spellToggle(s *speller, config space.Config, name space.Name, t 
 	case chosen == t.off:
 		s.add(name, reason+string(chosen), nil, set(t.variable, "0"))
 	}
-}
-
-var (
-	exportOption = regexp.MustCompile(`^--?x$`)
-	plainWord    = regexp.MustCompile(`^\S+$`)
-)
-
-// forward adds what Open MPI needs to pass variables on. The other launchers pass on the whole environment.
-func (l *Library) forward(variables []study.Variable) []study.Variable {
-	if l.name != openMPI {
-		return variables
-	}
-	var names, assignments []string
-	for _, v := range variables {
-		if !v.Remove && !strings.HasPrefix(v.Name, "OMPI_") {
-			names, assignments = append(names, v.Name), append(assignments, v.Name+"="+v.Value)
-		}
-	}
-	if names == nil {
-		return variables
-	}
-	// Open MPI 4 refuses the list beside -x. The fork agent splits its words at spaces, so it cannot serve always.
-	if l.major() < 5 && l.launcherOption(exportOption) != "" && !slices.ContainsFunc(assignments, func(a string) bool { return !plainWord.MatchString(a) }) {
-		return append(variables, study.Variable{
-			Name: mca("orte_fork_agent"), Value: strings.TrimSpace("env " + strings.Join(assignments, " ") + " " + os.Getenv(mca("orte_fork_agent"))),
-			Reason: "Passes the variables above to remote ranks, in a way that Open MPI allows beside mpirun -x",
-		})
-	}
-	listed := strings.FieldsFunc(os.Getenv(envList), func(r rune) bool { return r == ';' })
-	listed = slices.DeleteFunc(listed, func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return sets(variables, name)
-	})
-	return append(variables, study.Variable{Name: envList, Value: strings.Join(append(listed, names...), ";"), Reason: forwardReason})
 }

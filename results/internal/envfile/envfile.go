@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -53,12 +54,16 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 	if i < 0 {
 		return usage.Errorf("unknown env format %q; %s", name, usage.Suggest(name, Formats()))
 	}
-	for _, v := range d.Exports() {
+	exports := study.Resolve(d.Exports(), study.Surroundings{})
+	for _, v := range exports {
 		if !syntax.ValidName(v.Name) || strings.Contains(v.Value, "\x00") {
 			return fmt.Errorf("study %s sets %q to %q, which no environment can hold", d.Name, v.Name, v.Value)
 		}
 	}
-	f := &file{Digest: d, commentMark: formats[i].comment}
+	f := &file{Digest: d, commentMark: formats[i].comment, exports: exports}
+	if err := f.placeFiles(); err != nil {
+		return err
+	}
 	if err := formats[i].write(f); err != nil {
 		return err
 	}
@@ -79,7 +84,33 @@ func cannotHold(what string, v study.Variable) error {
 type file struct {
 	digest.Digest
 	commentMark string
-	text        strings.Builder
+	// exports have the values of the study's own environment, for the formats that cannot merge.
+	exports []study.Variable
+	text    strings.Builder
+}
+
+// Exports returns the settings, with the forwarding worked out for those that are left.
+func (f *file) Exports() []study.Variable { return f.exports }
+
+// placeFiles gives each file's variable the path that the file has now.
+func (f *file) placeFiles() error {
+	for i, v := range f.exports {
+		if own, found := f.fileOf(v); found {
+			path, err := filepath.Abs(f.Path(own.Name))
+			if err != nil {
+				return err
+			}
+			f.exports[i].Value = path
+		}
+	}
+	return nil
+}
+
+func (f *file) fileOf(v study.Variable) (study.JobFile, bool) {
+	if at := slices.IndexFunc(f.Files, func(file study.JobFile) bool { return file.Variable == v.Name }); at >= 0 {
+		return f.Files[at], true
+	}
+	return study.JobFile{}, false
 }
 
 func (f *file) line(format string, args ...any) { fmt.Fprintf(&f.text, format+"\n", args...) }
@@ -109,17 +140,20 @@ func (f *file) header() {
 		f.comment(caveat)
 	}
 	switch {
+	case len(f.Exports()) > 0:
 	case f.Verdict() != study.Improved:
 		f.comment("No gain was confirmed, so this file sets nothing.")
-	case len(f.Exports()) == 0:
+	default:
 		f.comment("There are no job settings, so this file sets nothing.")
 	}
 }
 
 // settings writes each variable under its reason, in the words that spell gives.
-func (f *file) settings(spell func(study.Variable) string) {
+func (f *file) settings(spell func(study.Variable) string) { f.write(f.Exports(), spell) }
+
+func (f *file) write(variables []study.Variable, spell func(study.Variable) string) {
 	previous := ""
-	for _, v := range f.Exports() {
+	for _, v := range variables {
 		if why := f.reason(v); why != previous {
 			f.line("")
 			f.comment(why)

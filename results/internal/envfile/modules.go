@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"autotune/internal/show"
-	"autotune/internal/study"
 )
 
 // quoteWith puts text in double quotes. It escapes the special characters with a
@@ -51,27 +50,53 @@ func (f *file) refuse(unsafe *regexp.Regexp) error {
 	return nil
 }
 
+var tclLanguage = language{
+	begin: func(functions string, _ bool) string {
+		return "set functions " + tclQuote(functions) + "\n" +
+			`set shell [list /bin/sh -c "autotune_self=\$1; ${functions}eval \"\$2\"; exit 0" sh $ModulesCurrentModulefile]`
+	},
+	set:   func(name, value string) string { return "setenv " + name + " " + tclQuote(value) },
+	unset: func(name string) string { return "unsetenv " + name },
+	compute: func(name, call string) string {
+		return fmt.Sprintf(`if {[set value [exec {*}$shell %s 2>@stderr]] ne ""} {setenv %s $value}`, tclQuote(call), name)
+	},
+	branch: func(call, then, otherwise string) string {
+		return fmt.Sprintf(`if {[exec {*}$shell %s 2>@stderr] ne ""} {`+"\n%s\n} else {\n%s\n}", tclQuote(call), then, otherwise)
+	},
+}
+
+var luaLanguage = language{
+	begin: func(functions string, _ bool) string {
+		return "local functions = " + luaQuote(functions) + "\n" +
+			`local function ask(call) return subprocess("autotune_self='" .. myFileName():gsub("'", "'\\''") .. "'; " .. functions .. call) end` + "\nlocal value"
+	},
+	set:   func(name, value string) string { return fmt.Sprintf("setenv(%s, %s)", luaQuote(name), luaQuote(value)) },
+	unset: func(name string) string { return fmt.Sprintf("unsetenv(%s)", luaQuote(name)) },
+	compute: func(name, call string) string {
+		return fmt.Sprintf("value = ask(%s)\n"+`if value ~= "" then pushenv(%s, value) end`, luaQuote(call), luaQuote(name))
+	},
+	branch: func(call, then, otherwise string) string {
+		return fmt.Sprintf(`if ask(%s) ~= "" then`+"\n%s\nelse\n%s\nend", luaQuote(call), then, otherwise)
+	},
+}
+
 func writeModulefile(f *file) error {
 	f.line("#%%Module1.0")
 	f.header()
 	f.line("module-whatis %s", tclQuote(f.whatis()))
-	f.settings(func(v study.Variable) string {
-		if v.Remove {
-			return "unsetenv " + v.Name
-		}
-		return "setenv " + v.Name + " " + tclQuote(v.Value)
-	})
+	if len(f.Exports()) > 0 {
+		f.line("if {[llength [info commands family]]} {family autotune}")
+	}
+	f.program(tclLanguage)
 	return f.refuse(unsafeInTcl)
 }
 
 func writeLua(f *file) error {
 	f.header()
 	f.line("whatis(%s)", luaQuote(f.whatis()))
-	f.settings(func(v study.Variable) string {
-		if v.Remove {
-			return fmt.Sprintf("unsetenv(%s)", luaQuote(v.Name))
-		}
-		return fmt.Sprintf("setenv(%s, %s)", luaQuote(v.Name), luaQuote(v.Value))
-	})
+	if len(f.Exports()) > 0 {
+		f.line(`family("autotune")`)
+	}
+	f.program(luaLanguage)
 	return f.refuse(unsafeInLua)
 }

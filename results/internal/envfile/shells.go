@@ -1,6 +1,7 @@
 package envfile
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -27,6 +28,47 @@ func cshQuote(value string) string {
 	return "'" + cshEscapes.Replace(value) + "'"
 }
 
+// shLanguage has the functions in the user's own shell, so that ompi_info runs once. Each call is a subshell.
+var shLanguage = language{
+	begin: func(functions string, asks bool) string {
+		if asks {
+			functions += "autotune_parameters=$(autotune_ask)\n"
+		}
+		return functions + `autotune_self=${BASH_SOURCE-} autotune_shell=$$`
+	},
+	end: func(names []string) string {
+		return "unset -f " + strings.Join(names, " ") + "\nunset autotune_parameters autotune_self autotune_shell autotune_value"
+	},
+	set:   func(name, value string) string { return "export " + name + "=" + shQuote(value) },
+	unset: func(name string) string { return "unset " + name },
+	compute: func(name, call string) string {
+		return fmt.Sprintf("autotune_value=$(%s) || true\n"+`[ -z "$autotune_value" ] || export %s="$autotune_value"`, call, name)
+	},
+	branch: func(call, then, otherwise string) string {
+		return fmt.Sprintf(`if [ -n "$(%s)" ]; then`+"\n%s\nelse\n%s\nfi", call, then, otherwise)
+	},
+}
+
+// cshLanguage passes shell text through the environment, since csh would expand it between backquotes.
+var cshLanguage = language{
+	begin: func(functions string, _ bool) string {
+		return "set autotune_functions = " + cshQuote(functions) + `"autotune_shell=$$; "`
+	},
+	end:   func([]string) string { return "unset autotune_functions autotune_value\nunsetenv AUTOTUNE_CALL" },
+	set:   func(name, value string) string { return "setenv " + name + " " + cshQuote(value) },
+	unset: func(name string) string { return "unsetenv " + name },
+	compute: func(name, call string) string {
+		return cshCall(call) + `if ("x$autotune_value" != x) setenv ` + name + ` "$autotune_value"`
+	},
+	branch: func(call, then, otherwise string) string {
+		return cshCall(call) + `if ("x$autotune_value" != x) then` + "\n" + then + "\nelse\n" + otherwise + "\nendif"
+	},
+}
+
+func cshCall(call string) string {
+	return "setenv AUTOTUNE_CALL $autotune_functions:q" + cshQuote(call+"; exit 0") + "\nset autotune_value = \"`printenv AUTOTUNE_CALL | /bin/sh`\"\n"
+}
+
 func writeSh(f *file) error {
 	f.header()
 	f.shSettings()
@@ -40,12 +82,7 @@ func (f *file) shSettings() {
 	f.line("")
 	f.comment(guardPurpose)
 	f.line("if (\n%s); then", f.guard())
-	f.settings(func(v study.Variable) string {
-		if v.Remove {
-			return "unset " + v.Name
-		}
-		return "export " + v.Name + "=" + shQuote(v.Value)
-	})
+	f.program(shLanguage)
 	f.line("\nfi")
 }
 
@@ -60,12 +97,7 @@ func writeCsh(f *file) error {
 	f.line("set autotune_guard = %s", cshQuote("(\n"+f.guard()+") && echo fits; exit 0"))
 	f.line("set autotune_guard = `/bin/sh -c $autotune_guard:q`")
 	f.line(`if ("$autotune_guard" == fits) then`)
-	f.settings(func(v study.Variable) string {
-		if v.Remove {
-			return "unsetenv " + v.Name
-		}
-		return "setenv " + v.Name + " " + cshQuote(v.Value)
-	})
+	f.program(cshLanguage)
 	f.line("\nendif\nunset autotune_guard")
 	return nil
 }
