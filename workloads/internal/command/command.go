@@ -128,7 +128,7 @@ func (e *Engine) run(ctx context.Context, config space.Config, extra []study.Var
 	result, err = e.within(ctx, e.deadline(), "the command", launch, e.start.job(job), out)
 	m = study.Measurement{Status: study.Done, Cost: result.Seconds, CommandSeconds: took.Seconds(), Stretches: result.Stretches, StartupSeconds: result.StartupSeconds}
 	if err != nil {
-		return m, result, err
+		return m, result, trial.explain(ctx, err)
 	}
 	if result.Cut {
 		m.Status, m.Cause = study.Cut, fmt.Sprintf("stopped after %s, far slower than the best", time.Duration(m.Cost*float64(time.Second)).Round(time.Millisecond))

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"autotune/internal/inventory"
+	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/internal/usage"
@@ -41,13 +42,14 @@ func detect(ctx context.Context, request study.Request, argv []string) (*knobs.M
 // which is believed over the launcher. --mpi is believed over both.
 func (e *Engine) learnLibrary(ctx context.Context, seen study.Library, launch []string, inv *inventory.Inventory, use knobs.MPIUse) error {
 	request := e.request
-	if launch == nil {
-		launch = e.start.argv
+	argv := e.start.argv
+	if launch != nil { // the script is still read, for the variables that it sets
+		argv = []string{"sh", "-c", show.Command(launch...) + "\n" + show.Command(argv...)}
 	}
-	mpi, err := detect(ctx, request, launch)
+	mpi, err := detect(ctx, request, argv)
 	if request.Library == "" && seen.Name != "" && (err != nil || mpi.Identity().Name != seen.Name) {
 		request.Library = seen.Name + ":" + seen.Version
-		mpi, err = detect(ctx, request, launch)
+		mpi, err = detect(ctx, request, argv)
 	}
 	if errors.Is(err, knobs.ErrNoMPI) {
 		return nil
@@ -73,10 +75,13 @@ func (e *Engine) launcherChanged(p *study.Profile) bool {
 
 // useOf says what a profiled program asks of its library.
 func useOf(p *study.Profile, recorded step.Workload) knobs.MPIUse {
-	use := knobs.MPIUse{Ranks: p.Ranks, Overlaps: true, Collectives: map[knobs.MPICollective][]int{}}
+	use := knobs.MPIUse{Ranks: p.Ranks, PPN: p.PPN, Recorded: true, Largest: 1, Collectives: map[knobs.MPICollective][]int{}}
 	for _, phase := range recorded.Phases {
 		name := knobs.MPICollective(phase.Pattern)
 		use.Collectives[name] = append(use.Collectives[name], phase.Sizes...)
+	}
+	for _, sizes := range p.Sizes {
+		use.Largest = max(use.Largest, sizes.UpTo)
 	}
 	return use
 }
@@ -118,26 +123,16 @@ func (l *library) withoutOverridden(own []study.Variable) space.Offer {
 }
 
 // trial judges whether a run's settings took effect. Without MPI there is nothing to judge, and its field is nil.
-type trial struct {
-	mpi   *knobs.MPITrial
-	rails []inventory.Network
-}
+type trial struct{ mpi *knobs.MPITrial }
 
 // configure gives the job its environment, and puts the files that this names on the nodes.
 func (e *Engine) configure(ctx context.Context, job *runners.Job, config space.Config, extra []study.Variable) (t trial, err error) {
 	if e.mpi == nil {
-		for _, v := range extra {
-			if v.Remove {
-				job.Unset = append(job.Unset, v.Name)
-			} else {
-				job.Env = append(job.Env, v.Name+"="+v.Value)
-			}
-		}
+		job.Env, job.Unset = study.Environment(extra)
 	} else {
-		if t.mpi, err = e.mpi.knobs.Trial(config, extra); err != nil {
+		if t.mpi, err = e.mpi.knobs.Prepare(ctx, e.cluster, config, extra); err != nil {
 			return t, err
 		}
-		t.rails = e.mpi.knobs.Rails(config)
 		job.Env, job.Unset = slices.Concat(e.mpi.env, t.mpi.Env), t.mpi.Unset
 		job.Stdout, job.Stderr = io.MultiWriter(job.Stdout, t.mpi.Writer()), io.MultiWriter(job.Stderr, t.mpi.Writer())
 	}
@@ -149,11 +144,17 @@ func (t trial) prove(ctx context.Context, counters *knobs.Counters, m *study.Mea
 	if t.mpi == nil {
 		return nil
 	}
-	reported, err := t.mpi.Proof()
-	if err != nil {
-		return err
+	proof, err := counters.Judge(ctx, t.mpi, 0)
+	m.Proof, m.Networks = proof.Text, proof.Networks
+	return err
+}
+
+// explain adds the library's own complaints, which it wrote to files on the nodes, to the fault of a run.
+func (t trial) explain(ctx context.Context, err error) error {
+	if fault, ok := errors.AsType[*study.Fault](err); ok && t.mpi != nil {
+		if complaints, _ := t.mpi.Collect(ctx); complaints != "" { // a lost node shows in the next run
+			fault.Summary, fault.Cause = fault.Measurement().Reason(), fault.Cause+"\n"+complaints
+		}
 	}
-	counted, err := counters.Prove(ctx, t.rails, 0)
-	m.Proof = reported + "; " + counted
 	return err
 }

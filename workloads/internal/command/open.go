@@ -70,7 +70,8 @@ func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
 	if e.mpi == nil { // without MPI, its messages may take any network
 		return study.Job{Rails: e.inventory.Networks, Variables: extra}
 	}
-	return study.Job{MPI: e.mpi.Identity(), Rails: e.mpi.knobs.Rails(config), Variables: e.mpi.knobs.Variables(config, extra)}
+	job, _ := e.mpi.knobs.Job(config, extra) // a configuration that cannot be expressed fails its run
+	return job
 }
 
 // Library identifies the command's MPI library, and is zero if it has none.
