@@ -49,7 +49,7 @@ func (s *session) onFasterNetwork(f sampler.Forecast) sampler.Forecast {
 			if v >= 0 {
 				q = s.grid.With(f.Point, k, v)
 			}
-			if s.allowed(q) && s.workingRuns(q) > 0 && s.ties(f, q) {
+			if s.allowed(q) && s.workingRuns(q) > 0 && !s.neverWorks(q) && s.ties(f, q) {
 				return s.judge().Forecast(q)
 			}
 		}

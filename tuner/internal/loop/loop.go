@@ -183,8 +183,9 @@ func (s *session) tune(ctx context.Context) (c study.Conclusion, err error) {
 		if len(s.grid.Changed(f.Point)) == 0 || s.pairsLeft(f) < fewestPairs {
 			return s.unconfirmed(f), nil
 		}
+		before := s.done + len(s.excluded)
 		c, rejected, err := s.confirm(ctx, f)
-		if err != nil || !rejected || s.pairsLeft(f) < fewestPairs {
+		if learnt := s.done+len(s.excluded) > before; err != nil || !rejected || !learnt || s.pairsLeft(f) < fewestPairs {
 			return c, err
 		}
 		onlyTried = s.neverWorks(f.Point)

@@ -64,11 +64,10 @@ func (s *session) visibleGain(f sampler.Forecast) float64 {
 	return math.Exp(max(leastGain, test.Visible(max(fewestPairs, s.affordablePairs()))))
 }
 
-var Tune = map[string]float64{"hope": 0.3, "ret": 0.5, "ground": 8, "per": 3}
-
 // reserve returns the number of pairs to keep for confirmation. A pair more raises the chance
 // that the gain is confirmed, and takes two runs from the search that finds it.
 func (s *session) reserve(f sampler.Forecast) int {
+	const hope, groundwork = 0.3, 13
 	left := s.pairsLeft(f)
 	total := len(s.modelled) + max(s.runsLeft(), 2*left)
 	if s.searchOnly || left < fewestPairs || total < fewestRuns {
@@ -76,8 +75,8 @@ func (s *session) reserve(f sampler.Forecast) int {
 	}
 	test, best, most := s.test(f), fewestPairs, 0.0
 	fewest := max(fewestPairs, min(usualPairs, total/10))
-	for pairs := fewest; pairs <= min(max(fewest, int((float64(total)-Tune["ground"])/Tune["per"])), mostPairs); pairs++ {
-		value := (Tune["hope"] + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), Tune["ret"])
+	for pairs := fewest; pairs <= min(max(fewest, (total-groundwork)/5), mostPairs); pairs++ {
+		value := (hope + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
 		if value <= most {
 			break
 		}
