@@ -15,6 +15,16 @@ import (
 
 const mostCalls = 10
 
+// Times splits a number of seconds, which includes all the time in MPI.
+func Times(p *study.Profile, seconds float64) doc.Table {
+	table := doc.NewTable(doc.Words(""), doc.Figures(""), doc.Figures(""))
+	add := func(label string, part float64) { table.Add(label, show.Seconds(part), Percent(part, seconds)) }
+	add("outside MPI", max(0, seconds-p.InMPI))
+	add("in MPI, communicating", p.Communication)
+	add("in MPI, waiting for slower ranks", p.InMPI-p.Communication)
+	return table
+}
+
 // Calls lists the MPI calls that took longest.
 func Calls(p *study.Profile) doc.Section {
 	table := doc.NewTable(doc.Words("Call"), doc.Figures("Time"), doc.Figures("Of MPI"), doc.Figures("Count"), doc.Figures("Bytes"))
@@ -59,7 +69,8 @@ func Spread(p *study.Profile) doc.Section {
 
 // Traffic draws who sends to whom, with a digit for each pair. It is empty if the program sent no point-to-point message.
 func Traffic(p *study.Profile) doc.Section {
-	section, most := doc.Section{Title: "Who sends to whom"}, MostBytes(p.Traffic)
+	section := doc.Section{Title: "Who sends to whom"}
+	_, _, most := Heaviest(p.Traffic)
 	if most == 0 {
 		return section
 	}
@@ -75,12 +86,16 @@ func Traffic(p *study.Profile) doc.Section {
 	return section
 }
 
-// MostBytes is the largest entry.
-func MostBytes(t study.Traffic) (most float64) {
-	for _, sent := range slices.Concat(t.Bytes...) {
-		most = max(most, sent)
+// Heaviest returns the largest entry, with its row and column.
+func Heaviest(t study.Traffic) (from, to int, bytes float64) {
+	for row := range t.Bytes {
+		for column, sent := range t.Bytes[row] {
+			if sent > bytes {
+				from, to, bytes = row, column, sent
+			}
+		}
 	}
-	return most
+	return from, to, bytes
 }
 
 // Group names the ranks of a row or a column of the traffic.

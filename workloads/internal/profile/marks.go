@@ -40,7 +40,7 @@ func findWindow(p *program, length time.Duration) (study.ProgramMarks, bool) {
 	return study.ProgramMarks{Name: p.name, Earlier: p.earlier, Counter: counter, Counts: counts}, len(counts) > 1
 }
 
-// steadyPart returns the first two windows in a row that are alike, or nil. A start-up shows as another rate
+// steadyPart ends with the first two windows in a row that are alike, or is nil. A start-up shows as another rate
 // or as a longer silence in the first of them. The more ticks have gone by, the more they may differ,
 // so that a program whose steps are uneven, or keep changing, gets a window too.
 func steadyPart(ticks []tick, length time.Duration) []tick {
@@ -51,13 +51,30 @@ func steadyPart(ticks []tick, length time.Duration) []tick {
 			break
 		}
 		first, second := ticks[from:middle+1], ticks[middle:to+1]
-		allowed := steadyRatio * (1 + float64(from)/(4*ticksPerWindow))
-		ratio := rate(first) / rate(second)
-		if max(ratio, 1/ratio) <= allowed && longestGap(first) <= max(length/8, 2*longestGap(second)) {
-			return ticks[from : to+1]
+		if alike(first, second, steadyRatio*(1+float64(from)/(4*ticksPerWindow)), length) {
+			return ticks[steadySince(ticks, from, second, length) : to+1]
 		}
 	}
 	return nil
+}
+
+// steadySince goes back from a tick for as long as progress was roughly like that of a steady window.
+// On a noisy machine two windows may agree only late, and every run would pay for the wait.
+func steadySince(ticks []tick, from int, steady []tick, length time.Duration) int {
+	for from >= leastTicks {
+		back := min(from-leastTicks, firstAt(ticks, ticks[from].Elapsed-length/4))
+		if !alike(ticks[back:from+1], steady, 2, length) {
+			break
+		}
+		from = back
+	}
+	return from
+}
+
+// alike reports whether the rates differ by at most a factor, and the earlier ticks have no unusual silence.
+func alike(earlier, later []tick, factor float64, length time.Duration) bool {
+	ratio := rate(earlier) / rate(later)
+	return max(ratio, 1/ratio) <= factor && longestGap(earlier) <= max(length/8, 2*longestGap(later))
 }
 
 // spanEnd is the index of the tick that ends a window, or beyond the ticks if there is none yet.

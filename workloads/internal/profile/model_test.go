@@ -76,7 +76,7 @@ func TestPatternsAreRecognised(t *testing.T) {
 			t.Fatal(err)
 		}
 		p := s.Workload.Phases[0]
-		bytes := s.Bytes / (payload(pattern, float64(size), nodes, ppn) * float64(count))
+		bytes := s.Bytes / (payload(step.Phase{Pattern: pattern, Sizes: []int{size}}, step.Layout{Nodes: nodes, PPN: ppn}) * float64(count))
 		if len(s.Workload.Phases) != 1 || p.Pattern != pattern || size > 100 && math.Abs(bytes-1) > 0.06 {
 			t.Fatalf("%+v carries %.2f of the bytes", s, bytes)
 		}
@@ -84,6 +84,24 @@ func TestPatternsAreRecognised(t *testing.T) {
 			t.Fatalf("%+v does not make %d operations", s, count)
 		}
 	})
+}
+
+func TestAHaloKeepsItsMessagesWithinNodes(t *testing.T) {
+	for _, halo := range []step.Pattern{step.Halo2D, step.Halo3D} {
+		layout := step.Layout{Nodes: 8, PPN: 64}
+		s, err := recordingOf(t, ranksOf(layout.Nodes, layout.PPN, time.Second, func(rank int) (flows []flow) {
+			for _, neighbour := range layout.Grid(halo.Dimensions()).Neighbours(rank) {
+				flows = append(flows, messages(neighbour, 4000, 1000))
+			}
+			return flows
+		})).Workload("w")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p := s.Workload.Phases[0].OnRanks(layout.PPN); len(s.Workload.Phases) != 1 || p.Pattern != halo || p.Sizes[0] != 4000 || p.Count*s.Steps != 1000 {
+			t.Errorf("%s: %+v", halo, s)
+		}
+	}
 }
 
 func FuzzRecords(f *testing.F) {

@@ -56,13 +56,8 @@ func (a *Answer) verdict() doc.Section {
 }
 
 func (a *Answer) times() doc.Section {
-	table := doc.NewTable(doc.Words(""), doc.Figures(""), doc.Figures(""))
-	add := func(label string, part float64) { table.Add(label, show.Seconds(part), a.share(part)) }
-	add("outside MPI", a.Elapsed-a.InMPI)
-	add("in MPI, communicating", a.Communication)
-	add("in MPI, waiting for slower ranks", a.Waiting)
 	return doc.Section{
-		Title: fmt.Sprintf("%d ranks on %s ran for %s", a.Ranks, hostlist.Fold(a.Hosts), show.Seconds(a.Elapsed)), Table: table,
+		Title: fmt.Sprintf("%d ranks on %s ran for %s", a.Ranks, hostlist.Fold(a.Hosts), show.Seconds(a.Elapsed)), Table: explain.Times(a.profile, a.Elapsed),
 		Text: []string{fmt.Sprintf("If communicating took no time, the run would be %.2fx as fast, and the whole command (%s) %.2fx. No fabric can gain more.",
 			a.MostSpeedup, show.Seconds(a.CommandSeconds), a.profile.MostSpeedup())},
 	}

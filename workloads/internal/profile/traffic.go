@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -23,19 +24,19 @@ func (t traffic) add(pattern step.Pattern, of tally, operations float64) {
 }
 
 // layout is the ranks as the patterns see them: on a single node, each rank counts as a node.
-func (p *program) layout() (nodes, ppn int) {
-	if nodes = len(p.hosts()); nodes == 1 {
-		return p.ranks, 1
+func (p *program) layout() step.Layout {
+	if nodes := len(p.hosts()); nodes > 1 {
+		return step.Layout{Nodes: nodes, PPN: p.ppn()}
 	}
-	return nodes, p.ppn()
+	return step.Layout{Nodes: p.ranks, PPN: 1}
 }
 
 var collectivePatterns = map[string]step.Pattern{
 	"barrier": step.Allreduce, "allreduce": step.Allreduce,
-	"bcast": step.Broadcast, "scan": step.Broadcast, "exscan": step.Broadcast, "reduce": step.Broadcast,
+	"bcast": step.Broadcast, "scan": step.Broadcast, "exscan": step.Broadcast, "reduce": step.Reduce,
 	"gather": step.Gather, "gatherv": step.Gather, "scatter": step.Gather, "scatterv": step.Gather,
-	"allgather": step.AllToAll, "allgatherv": step.AllToAll, "alltoall": step.AllToAll, "alltoallv": step.AllToAll,
-	"reduce_scatter": step.AllToAll, "reduce_scatter_block": step.AllToAll,
+	"allgather": step.Allgather, "allgatherv": step.Allgather, "alltoall": step.AllToAll, "alltoallv": step.AllToAll,
+	"reduce_scatter": step.ReduceScatter, "reduce_scatter_block": step.ReduceScatter,
 }
 
 // patternOf takes the name of a call, which may be a nonblocking one.
@@ -46,15 +47,15 @@ func patternOf(call string) (pattern step.Pattern, collective bool) {
 
 type link struct{ from, to, bucket int }
 
-// links sums the messages that went from one node to another.
-func (p *program) links() map[link]flow {
+// links sums the messages that went from one node to another, and counts by bucket those that stayed within a node.
+func (p *program) links() (links map[link]flow, within map[int]float64) {
 	nodeOf, hosts := make([]int, p.ranks), p.hosts()
 	for rank, own := range p.records {
 		if nodeOf[rank] = rank; len(hosts) > 1 {
 			nodeOf[rank] = slices.Index(hosts, own.Host)
 		}
 	}
-	links := map[link]flow{}
+	links, within = map[link]flow{}, map[int]float64{}
 	for rank, own := range p.records {
 		for _, f := range own.Totals.Flows {
 			l := link{nodeOf[rank], -1, f.Bucket}
@@ -63,10 +64,12 @@ func (p *program) links() map[link]flow {
 			}
 			if sum := links[l]; l.from != l.to {
 				links[l] = flow{tally: tally{f.Bucket, sum.Count + f.Count, sum.Bytes + f.Bytes}, Replies: sum.Replies + f.Replies, Alone: sum.Alone + f.Alone}
+			} else {
+				within[f.Bucket] += f.Count
 			}
 		}
 	}
-	return links
+	return links, within
 }
 
 // traffic sorts the messages into patterns. One that asks or answers in turn is half a pingpong. One that
@@ -74,8 +77,9 @@ func (p *program) links() map[link]flow {
 // latency. The rest go one way: in a gather, if the receiver hears so from most nodes, or else in a stream.
 // Nodes work at once, so the busiest sets the count.
 func (p *program) traffic() traffic {
-	nodes, ppn := p.layout()
-	links := p.links()
+	layout := p.layout()
+	nodes, ppn := layout.Nodes, layout.PPN
+	links, within := p.links()
 	near := func(from, to, bucket int) float64 {
 		return links[link{from, to, bucket - 1}].Count + links[link{from, to, bucket}].Count + links[link{from, to, bucket + 1}].Count
 	}
@@ -123,6 +127,9 @@ func (p *program) traffic() traffic {
 			}
 		}
 	}
+	for bucket, count := range within {
+		all.makeHalo(layout, bucket, count/float64(nodes))
+	}
 	for _, own := range p.records {
 		for _, c := range own.Totals.Calls {
 			if pattern, collective := patternOf(c.Name); collective {
@@ -133,6 +140,40 @@ func (p *program) traffic() traffic {
 		}
 	}
 	return all
+}
+
+// makeHalo turns exchanges and shifts into a halo, which also has the messages of their size that stay within
+// a node. It takes the grid whose share of such messages is nearest. The messages between nodes stay as many.
+func (t traffic) makeHalo(layout step.Layout, bucket int, within float64) {
+	exchange, shift := t[class{step.Exchange, bucket}], t[class{step.Shift, bucket}]
+	swapped := tally{bucket, 2*exchange.Count + shift.Count, 2*exchange.Bytes + shift.Bytes}
+	outward := swapped.Count * float64(layout.PPN)
+	if outward == 0 || layout.PPN == 1 {
+		return
+	}
+	faces := func(halo step.Pattern) (in, out float64) {
+		grid := layout.Grid(halo.Dimensions())
+		return float64(len(grid.Neighbours(0))*layout.PPN - grid.Outward()), float64(grid.Outward())
+	}
+	misfit := func(halo step.Pattern) float64 {
+		in, out := faces(halo)
+		return math.Abs(math.Log(in / out / (within / outward)))
+	}
+	halo := step.Halo3D
+	if misfit(step.Halo2D) < misfit(halo) {
+		halo = step.Halo2D
+	}
+	in, out := faces(halo)
+	operations := min(within/in, outward/out)
+	for _, pattern := range []step.Pattern{step.Exchange, step.Shift} {
+		own := t[class{pattern, bucket}]
+		delete(t, class{pattern, bucket})
+		t.add(pattern, own, own.Count*(1-operations*out/outward))
+	}
+	// A workload gives the face of a whole node.
+	dimensions := float64(halo.Dimensions())
+	swapped.Bytes *= math.Pow(float64(layout.PPN), (dimensions-1)/dimensions)
+	t.add(halo, swapped, operations)
 }
 
 // weight is a rough cost in bytes, to rank traffic by. On common fabrics a message's latency is worth about 16 KiB.
@@ -147,17 +188,8 @@ func (t traffic) weight(pattern step.Pattern) (sum float64) {
 	return sum
 }
 
-// payload is the bytes that one operation of a pattern must carry between nodes.
-func payload(pattern step.Pattern, size float64, nodes, ppn int) float64 {
-	n, p := float64(nodes), float64(ppn)
-	return size * map[step.Pattern]float64{
-		step.PingPong:  2 * float64(nodes/2) * p,
-		step.Exchange:  2 * n * p,
-		step.Shift:     n * p,
-		step.Stream:    float64(nodes/2) * p,
-		step.Allreduce: 2 * (n - 1),
-		step.Broadcast: n - 1,
-		step.Gather:    (n - 1) * p,
-		step.AllToAll:  n * (n - 1) * p * p,
-	}[pattern]
+// payload is the bytes that one operation of a phase must carry between nodes.
+func payload(phase step.Phase, layout step.Layout) float64 {
+	messages, _ := layout.Traffic(phase.Pattern)
+	return float64(messages) * float64(phase.OnRanks(layout.PPN).Sizes[0])
 }

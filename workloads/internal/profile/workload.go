@@ -49,14 +49,14 @@ func (r *Recording) Workload(name string) (Recorded, error) {
 	steps := max(1, min(math.Ceil(float64(communication)/float64(stepTime)), math.Floor(most)))
 	s := Recorded{Steps: int(steps), Workload: step.Workload{Name: name}}
 	s.Workload.About = fmt.Sprintf("A recorded program's traffic. The program made %d such steps, as %d ranks on %d nodes.", s.Steps, r.main.ranks, len(r.main.hosts()))
-	nodes, ppn := r.main.layout()
 	for _, key := range kept {
 		size, count := scale(key.pattern, all[key], steps)
-		s.Workload.Phases = append(s.Workload.Phases, step.Phase{
+		phase := step.Phase{
 			Workload: name, Name: fmt.Sprintf("%s-%d", key.pattern, len(s.Workload.Phases)+1),
 			Kind: step.Messages, Pattern: key.pattern, Sizes: []int{size}, Count: count,
-		})
-		s.Bytes += payload(key.pattern, float64(size), nodes, ppn) * float64(count) * steps
+		}
+		s.Workload.Phases = append(s.Workload.Phases, phase)
+		s.Bytes += payload(phase, r.main.layout()) * float64(count) * steps
 	}
 	return s, nil
 }
