@@ -26,6 +26,9 @@ func ParseFile(file study.File, builtin space.Space) (File, error) {
 	return File{knobs}, nil
 }
 
+// CheckFile finds the mistakes in a knob file that show without the nodes.
+func CheckFile(file study.File) error { return knobfile.Check(file.Path, file.Text) }
+
 // Offer returns the file's knobs.
 func (f File) Offer() space.Offer { return space.Offer{Knobs: f.knobs} }
 

@@ -19,6 +19,17 @@ const (
 
 // Parse reads a knob file. Its conditions may name each other's knobs, in any order, and the builtin ones.
 func Parse(path, text string, builtin space.Space) (space.Space, error) {
+	return parse(path, text, builtin, func(string) bool { return false })
+}
+
+// Check finds the mistakes that show without the nodes. It passes any condition
+// on a name in small letters, which may be a builtin knob's.
+func Check(path, text string) error {
+	_, err := parse(path, text, nil, func(name string) bool { return name == strings.ToLower(name) })
+	return err
+}
+
+func parse(path, text string, builtin space.Space, mayExist func(knob string) bool) (space.Space, error) {
 	top, err := input.ParseYAML(path, text)
 	if err != nil {
 		return nil, err
@@ -48,7 +59,7 @@ func Parse(path, text string, builtin space.Space) (space.Space, error) {
 	}
 	own := all[len(builtin):]
 	for i := range own {
-		if own[i].When, err = parseWhen(whens[own[i].Name], all); err != nil {
+		if own[i].When, err = parseWhen(whens[own[i].Name], all, mayExist); err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +95,7 @@ func parseKnob(item input.Node) (knob space.Knob, when input.Node, err error) {
 	return knob, fields["when"], fillValues(&knob, item, fields)
 }
 
-func parseWhen(when input.Node, all space.Space) ([]space.Condition, error) {
+func parseWhen(when input.Node, all space.Space, mayExist func(knob string) bool) ([]space.Condition, error) {
 	if !when.Present() {
 		return nil, nil
 	}
@@ -95,7 +106,9 @@ func parseWhen(when input.Node, all space.Space) ([]space.Condition, error) {
 	var conditions []space.Condition
 	for _, entry := range entries {
 		parent, found := all.Lookup(entry.Key)
-		if !found {
+		if !found && mayExist(entry.Key) {
+			continue
+		} else if !found {
 			return nil, entry.Value.Errorf("when: unknown knob %q; %s", entry.Key, usage.Suggest(space.Name(entry.Key), all.Names()))
 		}
 		items, err := entry.Value.List(maxValues)

@@ -150,3 +150,13 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestCheckLeavesOnlyBuiltinConditionsToTheNodes(t *testing.T) {
+	const knob = "knobs:\n  - {env: K, values: [a, b], when: {%s: [x]}}\n"
+	if err := Check("k.yaml", fmt.Sprintf(knob, "fabric")); err != nil {
+		t.Error(err)
+	}
+	if err := Check("k.yaml", fmt.Sprintf(knob, "SOLVR")); err == nil || !strings.Contains(err.Error(), "SOLVR") {
+		t.Errorf("got %v, want the unknown knob named", err)
+	}
+}
