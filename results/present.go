@@ -3,7 +3,9 @@ package results
 import (
 	"bytes"
 	"io"
+	"os"
 	"path/filepath"
+	"slices"
 
 	"autotune/internal/doc"
 	"autotune/internal/show"
@@ -17,7 +19,7 @@ import (
 // WriteSummary writes the closing summary of a study that is kept in dir.
 // It fits a terminal's width, and uses colour there unless NO_COLOR is set.
 func WriteSummary(w io.Writer, s *study.Study, dir string) error {
-	return doc.ScreenOf(w).Write(w, digest.Digest{Study: s, Dir: dir}.Summary()...)
+	return doc.ScreenOf(w).Write(w, digest.Digest{Study: s, Dir: dir, Shell: os.Getenv("SHELL")}.Summary()...)
 }
 
 // WriteJSON writes the summary as one JSON object.
@@ -79,4 +81,13 @@ func WriteComparison(w io.Writer, dir, a, b string, asJSON bool) error {
 		return show.JSON(w, comparison.Record())
 	}
 	return doc.ScreenOf(w).Write(w, comparison.Sections()...)
+}
+
+// WriteRetests writes what tuner.Confirm found, and reports whether any of the settings slow the job or make it fail.
+func WriteRetests(w io.Writer, tests []*study.Study, asJSON bool) (harmful bool, err error) {
+	harmful = slices.ContainsFunc(tests, digest.Harmful)
+	if asJSON {
+		return harmful, show.JSON(w, digest.Retests(tests).Record())
+	}
+	return harmful, doc.ScreenOf(w).Write(w, digest.Retests(tests).Sections()...)
 }

@@ -13,6 +13,7 @@ import (
 	"autotune/internal/hostlist"
 	"autotune/internal/show"
 	"autotune/internal/study"
+	"autotune/knobs"
 	"autotune/results/internal/store"
 )
 
@@ -20,13 +21,15 @@ import (
 type Digest struct {
 	*study.Study
 	Dir string
+	// Shell is the user's, for the commands that they are to type.
+	Shell string
 }
 
 // Summary is what a run ends with. The next step comes last, beside the prompt.
 func (d Digest) Summary() []doc.Section {
 	return Filled(
-		d.Heading(), d.Result(), d.Changes(), d.Phases(), d.Rails(), d.Overlap(), d.Scaling(),
-		d.OtherKnobs(), d.FailuresInBrief(), d.Remarks(), d.reportPath(), d.Next(),
+		d.Heading(), d.Result(), d.Changes(), d.CollectiveRules(), d.Harms(), d.Phases(), d.Rails(), d.Overlap(), d.Scaling(),
+		d.OtherKnobs(), d.Spent(), d.FailuresInBrief(), d.Remarks(), d.reportPath(), d.Next(),
 	)
 }
 
@@ -48,12 +51,12 @@ func (d Digest) Path(file string) string { return filepath.Join(d.Dir, d.Name, f
 // Verdict is Unproven for a study that stopped before it had one.
 func (d Digest) Verdict() study.Verdict { return cmp.Or(d.Conclusion.Verdict, study.Unproven) }
 
-// Exports returns the job settings that the verdict allows to be used.
+// Exports returns the job settings that the verdict allows to be used, after those that were loaded in every run.
 func (d Digest) Exports() []study.Variable {
 	if d.Verdict() != study.Improved {
-		return nil
+		return d.Site.Start.Whole(nil)
 	}
-	return d.Variables
+	return d.Site.Start.Whole(d.Variables)
 }
 
 // Subject says what was tuned.
@@ -82,12 +85,8 @@ func (d Digest) Where() string {
 	return strings.Join(parts, ", ")
 }
 
-var libraryNames = map[string]string{"openmpi": "Open MPI", "mpich": "MPICH", "intelmpi": "Intel MPI", "mvapich": "MVAPICH"}
-
-// LibraryName spells an MPI library and its version, or returns nothing if there is none.
-func LibraryName(l study.Library) string {
-	return strings.TrimSpace(cmp.Or(libraryNames[l.Name], l.Name) + " " + l.Version)
-}
+// LibraryName names an MPI library and its version, or returns nothing if there is none.
+func LibraryName(l study.Library) string { return knobs.MPITitle(l) }
 
 // LabLabel goes with every presentation of a lab result.
 const LabLabel = "This is a lab result, from emulated nodes on one machine. It says nothing about any real cluster."

@@ -22,10 +22,10 @@ type Failure struct {
 // Failures groups the trials that are no data points, the commonest first.
 func (d Digest) Failures() (groups []Failure) {
 	for _, trial := range d.Trials {
-		if trial.Status == study.Done || trial.Status == study.Cut {
+		if trial.Status == study.Done || trial.Status == study.Cut || trial.Status == study.Stopped {
 			continue
 		}
-		reason, _, _ := strings.Cut(strings.TrimSpace(trial.Cause), "\n")
+		reason := trial.Reason()
 		i := slices.IndexFunc(groups, func(f Failure) bool { return f.Status == trial.Status && f.Reason == reason })
 		if i < 0 {
 			i = len(groups)

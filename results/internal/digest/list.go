@@ -43,7 +43,7 @@ func Listing(dir string, entries []store.Entry) doc.Section {
 			section.Text = append(section.Text, entry.Err.Error())
 			continue
 		}
-		d := Digest{entry.Study, dir}
+		d := Digest{Study: entry.Study, Dir: dir}
 		section.Table.Add(d.Name, d.State(), d.SpeedupInBrief(), strconv.Itoa(entry.Trials), strconv.Itoa(len(d.Site.Hosts)), Clip(d.Subject(), 40))
 	}
 	if len(entries) == 0 {
@@ -73,7 +73,7 @@ func NewListRecord(dir string, entries []store.Entry) ListRecord {
 			record.Unreadable = append(record.Unreadable, Unreadable{entry.Name, entry.Err.Error()})
 			continue
 		}
-		brief := Digest{entry.Study, dir}.Brief()
+		brief := Digest{Study: entry.Study, Dir: dir}.Brief()
 		brief.Trials = entry.Trials
 		record.Studies = append(record.Studies, brief)
 	}

@@ -2,9 +2,11 @@ package digest
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"autotune/internal/doc"
+	"autotune/internal/hostlist"
 	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/results/internal/store"
@@ -54,11 +56,16 @@ func (d Digest) Next() doc.Section {
 		add("Finish the study", d.Command("resume"))
 	case d.Verdict() == study.Unproven:
 		add("Settle it with more runs", d.Command("resume"))
-	case strings.Contains(strings.ToLower(d.Conclusion.Advice), "resume"):
-		// Only the advice tells a search that was cut off from one that found all there is.
-		add("Keep the current settings for now, or search further", d.Command("resume"))
+	case d.Conclusion.ResumeRuns > 0:
+		add("Keep the current settings for now, or search further", d.Command("resume", "--trials", strconv.Itoa(d.Conclusion.ResumeRuns)))
 	}
+	// The settings of a workload's study have been shown to help only that workload.
+	untried := len(d.Request.Workloads) > 0 && d.Conclusion.Complete
+	hasSettings := len(d.Conclusion.Best) > 0 && len(d.Variables) > 0
 	if d.Site.Lab {
+		if untried && hasSettings {
+			add("Test the settings on another workload", d.Command("confirm", "--workload", "ocean", "--runner", "lab"))
+		}
 		add("Tune a real cluster, with your own nodes' names", d.RealCommand())
 		return section
 	}
@@ -67,11 +74,39 @@ func (d Digest) Next() doc.Section {
 		add("Write files that keep the node settings", d.Command("setup", "--format", "systemd", "--output", "node-setup"))
 		add("Check at any time that the nodes have them", d.Command("verify"))
 	}
+	if untried && hasSettings {
+		add("Test the settings on your own job", d.Command("confirm", d.hostFlags()...)+" -- ./job.sh")
+	}
 	if len(d.Exports()) > 0 {
-		add("Use the settings in a job script, before the line that starts the program", show.Command("source", d.Path(store.EnvFile)))
+		add("Use the settings in a job script, before the line that starts the program", d.sourceCommand())
 	}
 	if len(section.Steps) == 0 {
-		add("Change nothing. The report shows what was tried", d.Command("report"))
+		advice := "Change nothing."
+		if d.Conclusion.CouldNotTell() {
+			advice = "Tune again on quieter nodes, or with longer runs."
+		}
+		add(advice+" The report shows what was tried", d.Command("report"))
+	}
+	if untried && len(d.Conclusion.Best) == 0 {
+		add("Tune your own job, which may gain where this workload does not; `autotune confirm` retests any study's settings on it",
+			show.Command(append([]string{"autotune"}, d.hostFlags()...)...)+" -- ./job.sh")
 	}
 	return section
+}
+
+// hostFlags names the study's nodes, unless a scheduler chose them.
+func (d Digest) hostFlags() []string {
+	if d.Site.Runner != "ssh" {
+		return nil
+	}
+	return []string{"--hosts", hostlist.Fold(d.Site.Hosts)}
+}
+
+// sourceCommand loads the job settings into the user's shell.
+func (d Digest) sourceCommand() string {
+	if strings.HasSuffix(d.Shell, "csh") {
+		file := show.Command(d.Path("job.csh"))
+		return d.Command("env", "--format", "csh") + " > " + file + " && source " + file
+	}
+	return show.Command("source", d.Path(store.EnvFile))
 }

@@ -10,6 +10,7 @@ import (
 	"autotune/internal/doc"
 	"autotune/internal/show"
 	"autotune/internal/space"
+	"autotune/internal/stats"
 	"autotune/internal/study"
 )
 
@@ -64,7 +65,7 @@ func overlapRow(label string, knob space.Name, trials []study.Trial) []string {
 			latencies = append(latencies, latency)
 		}
 	}
-	return []string{label, fmt.Sprintf("%.2f", Median(degrees)), orMissing(Median(latencies), show.Seconds), strconv.Itoa(len(nearest)), others}
+	return []string{label, fmt.Sprintf("%.2f", stats.Median(degrees)), orMissing(stats.Median(latencies), show.Seconds), strconv.Itoa(len(nearest)), others}
 }
 
 // nearestToBaseline returns the runs of the one configuration that changes the least beside knob, and those changes.

@@ -1,9 +1,12 @@
 package digest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"autotune/internal/doc"
 	"autotune/internal/show"
@@ -27,7 +30,7 @@ func (d Digest) Evidence() (baseline, tuned []study.Trial) {
 // Comparable returns the finished trials that ran on all of the study's nodes and no others.
 func (d Digest) Comparable() (trials []study.Trial) {
 	for _, trial := range d.Trials {
-		if trial.Status == study.Done && slices.Equal(trial.Hosts, d.Site.Hosts) {
+		if trial.Status == study.Done && trial.Role != study.Profiling && slices.Equal(trial.Hosts, d.Site.Hosts) {
 			trials = append(trials, trial)
 		}
 	}
@@ -133,7 +136,7 @@ func (d Digest) Reading(cost float64) float64 {
 // Spell gives a reading its unit.
 func (d Digest) Spell(reading float64) string {
 	if d.Objective == study.Metric {
-		return show.Figure(reading)
+		return strings.TrimSpace(show.Figure(reading) + " " + d.Request.Command.MetricUnit)
 	}
 	return show.Seconds(reading)
 }
@@ -142,7 +145,9 @@ func (d Digest) Spell(reading float64) string {
 func (d Digest) Quantity() string {
 	switch {
 	case d.Objective == study.Metric:
-		return "metric"
+		return cmp.Or(d.Request.Command.MetricName, "metric")
+	case d.Objective == study.Window:
+		return "window time"
 	case d.Objective == study.WallTime:
 		return "wall time"
 	case len(d.Request.Workloads) > 1:
@@ -169,7 +174,7 @@ func (d Digest) Phases() doc.Section {
 	}
 	if len(section.Table.Rows) == 0 {
 		from, to := meanCost(before), meanCost(after)
-		section.Title, section.Table.Columns[0].Name = "Cost", "mean"
+		section.Title, section.Table.Columns[0].Name = "Measured", "mean"
 		section.Table.Add(d.Quantity(), d.Spell(d.Reading(from)), d.Spell(d.Reading(to)), ratio(from, to))
 	}
 	if len(after) == 0 {
@@ -182,9 +187,21 @@ func (d Digest) Phases() doc.Section {
 	if len(composed) > 0 {
 		section.Text = append(section.Text, "Composed from point-to-point times, not measured: "+strings.Join(composed, ", ")+". The other phases are measured.")
 	}
+	if networks := networksOf(before); networks != "" {
+		section.Text = append(section.Text, "The current settings send over "+networks+".")
+	}
 	section.Text = append(section.Text, proof("Before", before, len(after) == 0)...)
 	section.Text = append(section.Text, proof("After", after, false)...)
 	return section
+}
+
+func networksOf(trials []study.Trial) string {
+	var names []string
+	for _, t := range trials {
+		names = append(names, t.Networks...)
+	}
+	slices.Sort(names)
+	return english.WordSeries(slices.Compact(names), "and")
 }
 
 func proof(side string, trials []study.Trial, only bool) []string {

@@ -45,6 +45,21 @@ type Record struct {
 	Scaling  []Scale              `json:"scaling,omitempty"`
 	Notes    []string             `json:"notes"`
 	Next     []doc.Step           `json:"next"`
+	// Harms is missing where it was not measured.
+	Harms               []study.Harm      `json:"harms,omitzero"`
+	SmallestVisibleGain float64           `json:"smallest_visible_gain,omitempty"`
+	Rejected            []study.Rejection `json:"rejected,omitempty"`
+	Metric              Metric            `json:"metric,omitzero"`
+	// TunableShare is the part of a profiled command's time that is communication.
+	TunableShare float64 `json:"tunable_share,omitempty"`
+	RecordedRuns int     `json:"recorded_runs,omitempty"`
+	Price
+}
+
+// Metric is the user's own name and unit for --metric.
+type Metric struct {
+	Name string `json:"name,omitempty"`
+	Unit string `json:"unit,omitempty"`
 }
 
 // Brief fills every key, even for a study that has no conclusion yet.
@@ -68,11 +83,20 @@ func (d Digest) Brief() Brief {
 
 // Record adds to Brief what the summary shows.
 func (d Digest) Record() Record {
-	return Record{
+	r := Record{
 		Brief: d.Brief(), Evidence: List(d.Conclusion.Evidence), Advice: d.Conclusion.Advice, Statuses: d.Statuses(),
 		Changes: d.Changed(), Effects: List(d.Conclusion.Effects), Phases: d.PhaseTimes(),
 		Curves: d.Curves, Scaling: d.Scales(), Notes: d.Caveats(), Next: d.Next().Steps,
+		Harms: d.harms(), SmallestVisibleGain: d.Conclusion.SmallestVisibleGain, Rejected: d.Conclusion.Rejected,
+		Metric: Metric{d.Request.Command.MetricName, d.Request.Command.MetricUnit}, Price: d.price(),
 	}
+	if d.Profile != nil {
+		r.TunableShare = d.Profile.TunableShare()
+	}
+	if d.Shortlist != nil {
+		r.RecordedRuns = d.Shortlist.Runs
+	}
+	return r
 }
 
 // Caveats returns the sentences that must go wherever the result goes.

@@ -59,7 +59,7 @@ func (d Digest) Search() doc.Section {
 	}
 	var parts []string
 	statuses := d.Statuses()
-	for _, status := range []study.Status{study.Done, study.Cut, study.Failed, study.Hung, study.Void} {
+	for _, status := range []study.Status{study.Done, study.Cut, study.Failed, study.Hung, study.Void, study.Stopped} {
 		if n := statuses[status]; n > 0 {
 			part := fmt.Sprintf("%d %s", n, status)
 			if status == study.Cut {

@@ -3,7 +3,6 @@ package digest
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/dustin/go-humanize/english"
 	"gonum.org/v1/gonum/stat"
@@ -47,13 +46,4 @@ func mean(values []float64) float64 {
 		return 0
 	}
 	return stat.Mean(values, nil)
-}
-
-// Median returns zero for no values.
-func Median(values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,8 +20,10 @@ func (d Digest) gain() string {
 	switch d.Objective {
 	case study.WallTime:
 		format = "the command is %s faster"
+	case study.Window:
+		format = "the command's steady state is %s faster"
 	case study.Metric:
-		format = "the metric is %s better"
+		format = strings.ReplaceAll(d.metricName(), "%", "%%") + " is %s better"
 	}
 	return fmt.Sprintf(format+" (95%% interval %s)", times(speedup.Estimate), bounds(speedup))
 }
@@ -34,12 +37,26 @@ func (d Digest) Headline() string {
 	switch {
 	case d.Verdict() == study.Improved:
 		return "Improved" + lab + ": " + d.gain()
+	case d.Verdict() == study.Keep && d.Conclusion.CouldNotTell():
+		return "Keep the current settings for now" + lab + ": could not tell, since " + d.hiddenGain()
 	case d.Verdict() == study.Keep:
 		return "Keep the current settings" + lab + ": nothing was shown to beat them"
 	case len(d.Conclusion.Best) == 0:
 		return "Unproven" + lab + ": the study has no answer yet"
+	case d.Conclusion.CouldNotTell():
+		return "Unproven" + lab + ": the finalist looks promising, but " + d.hiddenGain()
 	}
-	return "Unproven" + lab + ": a candidate looks promising, but is not confirmed"
+	return "Unproven" + lab + ": the finalist looks promising, but is not confirmed"
+}
+
+func (d Digest) hiddenGain() string {
+	return fmt.Sprintf("noise could hide a gain of up to %.0f%%", 100*(d.Conclusion.SmallestVisibleGain-1))
+}
+
+func (d Digest) metricName() string { return cmp.Or(d.Request.Command.MetricName, "the metric") }
+
+func freshRuns(baseline, tuned []study.Trial) string {
+	return fmt.Sprintf("%s, interleaved with %d of the current settings", count(len(tuned), "fresh run"), len(baseline))
 }
 
 // Scope says what the speed-up is a speed-up of.
@@ -47,8 +64,10 @@ func (d Digest) Scope() string {
 	switch d.Objective {
 	case study.WallTime:
 		return "Figures are for the wall time of the whole command."
+	case study.Window:
+		return "Figures are for the same stretch of work in every run, after start-up. A long job gains as much if the rest of its work is alike."
 	case study.Metric:
-		return "Figures are for the metric that the command prints."
+		return "Figures are for the metric that the command gives."
 	}
 	return "Figures are for communication only, not the whole job: a job gains only on the time that it spends communicating."
 }
@@ -58,21 +77,30 @@ func (d Digest) Result() doc.Section {
 	section := doc.Section{Title: d.Headline()}
 	c := d.Conclusion
 	baseline, tuned := d.Evidence()
-	runs := fmt.Sprintf("%s, interleaved with %d of the current settings", count(len(tuned), "fresh run"), len(baseline))
+	runs := freshRuns(baseline, tuned)
 	switch {
 	case d.Verdict() == study.Improved:
 		section.Tone = doc.Good
 		section.Text = []string{"Confirmed by " + runs + "."}
 	case len(c.Best) > 0 && len(tuned) > 0:
-		section.Text = []string{fmt.Sprintf("The best candidate (%s) measured %s (95%% interval %s) in %s.", c.Best, times(c.Speedup.Estimate), bounds(c.Speedup), runs)}
+		section.Text = []string{fmt.Sprintf("The finalist (%s) measured %s (95%% interval %s) in %s.", c.Best, times(c.Speedup.Estimate), bounds(c.Speedup), runs)}
 	case len(c.Best) > 0 && c.Speedup.Estimate > 0:
-		section.Text = []string{fmt.Sprintf("The search puts the best candidate (%s) at %s. That is a guess, which no fresh runs have tested.", c.Best, times(c.Speedup.Estimate))}
+		section.Text = []string{fmt.Sprintf("The search puts the finalist (%s) at %s. That is a guess, which no fresh runs have tested.", c.Best, times(c.Speedup.Estimate))}
 	}
 	if d.Verdict() == study.Unproven {
 		section.Tone = doc.Caution
 	}
 	if c.Advice != "" {
 		section.Text = append(section.Text, sentence(c.Advice))
+	}
+	for _, rejected := range c.Rejected {
+		section.Text = append(section.Text, rejected.Reason)
+	}
+	if c.RecordingMisled {
+		section.Text = append(section.Text, "The command ranked the settings otherwise than its recorded workload did, so the search went on with the command itself.")
+	}
+	if d.harms() != nil && len(d.harms()) == 0 {
+		section.Text = append(section.Text, "A check of other message sizes and collectives found no slowdown of over 10%.")
 	}
 	if !c.Complete {
 		section.Text = append(section.Text, "The study is unfinished: it was interrupted, or is still running.")
@@ -112,7 +140,7 @@ func (d Digest) Changed() []Change {
 	return changes
 }
 
-// Changes gives each change with its worth. A candidate that was rejected has none to show.
+// Changes gives each change with its worth. A finalist that was rejected has none to show.
 func (d Digest) Changes() doc.Section {
 	changes := d.Changed()
 	if d.Verdict() == study.Keep || len(changes) == 0 {
@@ -120,9 +148,9 @@ func (d Digest) Changes() doc.Section {
 	}
 	section := doc.Section{Title: "Changes"}
 	if d.Verdict() == study.Unproven {
-		section.Title = "Candidate changes, not exported"
+		section.Title = "The finalist's changes, not exported"
 	}
-	section.Table = doc.NewTable(doc.Words("knob"), doc.Words("scope"), doc.Words("from"), doc.Words("to"), doc.Figures("worth"), doc.Figures("95% interval"))
+	section.Table = doc.NewTable(doc.Words("knob"), doc.Words("scope"), doc.Words("from"), doc.Words("to"), doc.Figures("gain"), doc.Figures("95% interval"))
 	for _, c := range changes {
 		interval := missing
 		if c.Worth.High > 0 {
@@ -131,7 +159,7 @@ func (d Digest) Changes() doc.Section {
 		section.Table.Add(string(c.Knob), string(c.Scope), string(c.From), string(c.To), orMissing(c.Worth.Estimate, times), interval)
 	}
 	if len(changes) > 1 {
-		section.Text = []string{"Each worth is the search's estimate: fresh runs test only the changes together."}
+		section.Text = []string{"A change's gain is what the finalist loses without it. That is the search's estimate: the verdict tests the changes together."}
 	}
 	if dependence := d.Dependence(); dependence != "" {
 		section.Text = append(section.Text, dependence)

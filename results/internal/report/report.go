@@ -59,10 +59,12 @@ func topics(d digest.Digest) []topic {
 	knobs := d.OtherKnobs()
 	knobs.Title = "Knobs"
 	knobs = explained(knobs, "The search changes several knobs at once. Each judgement allows for the other knobs, but a plain median of one value's runs does not.")
-	changes := explained(d.Changes(), "A change's worth is how much slower the tuned settings are without it. Changes can rely on each other, so worths need not multiply to the speed-up.")
+	changes := explained(d.Changes(), "Changes can rely on each other, so their gains need not multiply to the speed-up.")
 	failures := explained(d.FailureTable(mostCauses, 10, 300), "A void trial ran, but not with the settings that were asked for, so its time is not used.")
 	return []topic{
 		{Section: changes, Details: jobSettings(d)},
+		{Section: d.Harms()},
+		{Section: d.CollectiveRules()},
 		{Section: d.Confirmation(), charts: []*chart{confirmationChart(d)}},
 		{Section: d.Phases(), charts: []*chart{phaseChart(d)}},
 		{Section: d.Rails(), charts: curveCharts(d)},
@@ -70,6 +72,7 @@ func topics(d digest.Digest) []topic {
 		{Section: knobs, charts: knobCharts(d)},
 		{Section: d.Scaling(), charts: scalingCharts(d)},
 		{Section: d.Search(), charts: []*chart{searchChart(d)}},
+		{Section: d.Spent()},
 		{Section: failures, Details: failureOutput(d)},
 		{Section: d.Health()},
 		{Section: d.LeftOut()},

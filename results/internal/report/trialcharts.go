@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 
 	"autotune/internal/space"
+	"autotune/internal/stats"
 	"autotune/internal/study"
 	"autotune/results/internal/digest"
 )
@@ -141,7 +142,7 @@ func knobChart(d digest.Digest, knob space.Knob, byValue map[space.Value][]float
 	c.marks("other values", "dot", sky, thinned(other, mostKnobMarks))
 	legend := "median"
 	for x, value := range tried[:min(len(tried), mostKnobMarks)] {
-		median := digest.Median(byValue[value])
+		median := stats.Median(byValue[value])
 		c.line(legend, "line", ink, plotter.XYs{{X: float64(x) - 0.35, Y: median}, {X: float64(x) + 0.35, Y: median}})
 		legend = ""
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -46,9 +45,7 @@ func (w *Watcher) Note(text string) {
 func (w *Watcher) Trial(trial study.Trial) {
 	w.lastRun = &trial
 	if trial.Status != study.Done && trial.Status != study.Cut {
-		cause, _, _ := strings.Cut(trial.Cause, "\n")
-		w.Note(fmt.Sprintf("Run %d %s (%s): %s", trial.Number, trial.Status,
-			cmp.Or(trial.Config.String(), "baseline"), strings.TrimSuffix(cause, "; its output ended:")))
+		w.Note(fmt.Sprintf("Run %d %s (%s): %s", trial.Number, trial.Status, cmp.Or(trial.Config.String(), "baseline"), trial.Reason()))
 	}
 }
 

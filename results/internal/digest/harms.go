@@ -1,0 +1,81 @@
+package digest
+
+import (
+	"fmt"
+
+	"autotune/internal/doc"
+	"autotune/internal/show"
+	"autotune/internal/study"
+)
+
+// harms returns what the exported settings slow down. It is nil only where that was not measured.
+func (d Digest) harms() []study.Harm {
+	if d.Verdict() != study.Improved || !d.Conclusion.Swept && d.Conclusion.Harms == nil {
+		return nil
+	}
+	return List(d.Conclusion.Harms)
+}
+
+func where(h study.Harm) string {
+	if h.WithinNode {
+		return "within a node"
+	}
+	return "between nodes"
+}
+
+// HarmSentences says what the exported settings slow down.
+func (d Digest) HarmSentences() (sentences []string) {
+	for _, h := range d.harms() {
+		sentences = append(sentences, fmt.Sprintf("With these settings, %s of %s messages %s takes %s as long.",
+			h.Pattern, show.Size(h.Size), where(h), times(1/h.Speedup.Estimate)))
+	}
+	if slower := d.slowerStartup(); slower != "" {
+		sentences = append(sentences, slower)
+	}
+	return sentences
+}
+
+// Harms shows what other programs may lose by the settings.
+func (d Digest) Harms() doc.Section {
+	section := doc.Section{Title: "What the settings slow down", Tone: doc.Caution}
+	section.Table = doc.NewTable(doc.Words("pattern"), doc.Figures("size"), doc.Words("where"), doc.Figures("speed-up"), doc.Figures("95% interval"))
+	for _, h := range d.harms() {
+		section.Table.Add(h.Pattern, show.Size(h.Size), where(h), times(h.Speedup.Estimate), bounds(h.Speedup))
+	}
+	if len(d.harms()) > 0 {
+		section.Text = []string{"A program that relies on such messages may run slower with job.env. Test it with `autotune confirm` first."}
+	}
+	if slower := d.slowerStartup(); slower != "" {
+		section.Text = append(section.Text, slower)
+	}
+	return section
+}
+
+// slowerStartup reports what a window's figures leave out.
+func (d Digest) slowerStartup() string {
+	const leastRatio, leastSeconds = 1.25, 0.5
+	startup := func(trials []study.Trial) float64 {
+		return medianOf(trials, func(t study.Trial) float64 { return t.StartupSeconds })
+	}
+	baseline, tuned := d.Evidence()
+	before, after := startup(baseline), startup(tuned)
+	if d.Objective != study.Window || d.Verdict() == study.Keep || after < leastRatio*before || after < before+leastSeconds {
+		return ""
+	}
+	return fmt.Sprintf("With these settings, start-up takes %s in place of %s. The speed-up leaves that out, so a short job may lose.", show.Seconds(after), show.Seconds(before))
+}
+
+// CollectiveRules lists the collective algorithms that the finalist uses.
+func (d Digest) CollectiveRules() doc.Section {
+	section := doc.Section{Title: "Collective rules"}
+	section.Table = doc.NewTable(doc.Words("knob"), doc.Figures("nodes"), doc.Words("sizes"), doc.Words("algorithm"), doc.Figures("speed-up"))
+	for _, r := range d.Rules {
+		if d.Verdict() != study.Keep && d.Conclusion.Best[r.Knob] == study.ByRules {
+			section.Table.Add(string(r.Knob), fmt.Sprint(r.Nodes), show.Size(r.From)+" to "+show.Size(r.To), r.Algorithm, times(r.Speedup))
+		}
+	}
+	if !section.Empty() {
+		section.Text = []string{"At all other sizes and node counts, the library keeps its own choice."}
+	}
+	return section
+}
