@@ -47,7 +47,7 @@ func (r nodeRange) cluster() *runners.Cluster { return r.session.cluster.Subset(
 func (r nodeRange) Hosts() []string { return r.cluster().Hosts() }
 
 func (r nodeRange) Measure(ctx context.Context, request loop.Request) (m study.Measurement, became space.Config, err error) {
-	s, config := r.session, maps.Clone(request.Config)
+	s, config := r.session, r.session.offer.Knobs.Resolve(request.Config)
 	var node *knobs.NodeKnobs
 	if s.changesNodes() {
 		node = s.node.Subset(r.from, r.to)

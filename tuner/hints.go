@@ -5,7 +5,6 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/results"
 )
@@ -40,8 +39,7 @@ func changesSomething(t study.Trial) bool { return len(t.Config) > 0 }
 
 func sameWork(a, b *study.Study) bool {
 	x, y := a.Request, b.Request
-	return a.Engine == b.Engine && a.Site.Lab == b.Site.Lab && a.Site.MPI.Name == b.Site.MPI.Name &&
-		slices.Equal(x.Workloads, y.Workloads) && slices.Equal(x.Command.Argv, y.Command.Argv) &&
+	return slices.Equal(x.Workloads, y.Workloads) && slices.Equal(x.Command.Argv, y.Command.Argv) &&
 		x.Command.Metric == y.Command.Metric && x.Command.Maximize == y.Command.Maximize &&
-		inventory.SameHardware(&a.Site.Inventory, &b.Site.Inventory)
+		a.Conditions().Same(b.Conditions(), study.ForHints...)
 }

@@ -4,24 +4,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"autotune/internal/space"
-	"autotune/internal/study"
 	"autotune/internal/usage"
 	"autotune/knobs"
 )
 
 // chooseKnobs gathers the knobs of the engine, the knob file and the nodes, and keeps those that were asked for.
-func (s *session) chooseKnobs(ctx context.Context, knobFile study.File) (err error) {
+func (s *session) chooseKnobs(ctx context.Context) (err error) {
 	var all space.Offer
-	all.Add(s.subject.Offer())
-	if knobFile.Path != "" {
-		if s.file, err = knobs.ParseFile(knobFile, all.Knobs); err != nil {
+	if s.command != nil {
+		all.Add(s.commandKnobs())
+	} else {
+		all.Add(s.bench.Offer())
+	}
+	if s.knobFile.Path != "" {
+		if s.file, err = knobs.ParseFile(s.knobFile, all.Knobs); err != nil {
 			return err
 		}
 		all.Add(s.file.Offer())
 	}
+	s.spareEarlierValues(all.Knobs)
 	if s.request.Scope != jobScope && !s.cluster.Loopback() {
 		if s.node, err = knobs.OfferNode(ctx, s.cluster, s.inventory, s.subject.NodeOptions()); err != nil {
 			return err
@@ -29,6 +35,9 @@ func (s *session) chooseKnobs(ctx context.Context, knobFile study.File) (err err
 		all.Add(s.node.Offer())
 	}
 	selection := space.Selection{Only: s.request.Only, Skip: s.request.Skip, Set: s.request.Set, NodeOnly: s.request.Scope == nodeScope}
+	if s.needsProfile() && s.subject.Job(nil, nil).MPI.Name == "" {
+		foreseeLibrary(&all, &selection)
+	}
 	s.offer, err = all.Select(selection)
 	if err != nil && s.request.Scope == jobScope && errors.Is(err, space.ErrUnknownKnob) {
 		all.Add(space.Offer{Knobs: knobs.NodeReference()})
@@ -39,8 +48,39 @@ func (s *session) chooseKnobs(ctx context.Context, knobFile study.File) (err err
 	return err
 }
 
-// checkScope says so where the scope's knobs cannot be had, so that "keep" is not taken for a measured answer.
-func (s *session) checkScope() error {
+// foreseeLibrary lets the flags name the knobs of any MPI library, until a run has shown which one the command uses.
+func foreseeLibrary(all *space.Offer, selection *space.Selection) {
+	for _, k := range knobs.JobReference() {
+		if !slices.ContainsFunc(all.LeftOut, func(out space.LeftOut) bool { return out.Knob == k.Name }) {
+			all.LeftOut = append(all.LeftOut, space.LeftOut{Knob: k.Name, Reason: "the command's first run will show whether it uses MPI"})
+		}
+		selection.Set = slices.DeleteFunc(slices.Clone(selection.Set), func(word string) bool {
+			name, _, _ := strings.Cut(word, "=")
+			return strings.EqualFold(name, string(k.Name))
+		})
+	}
+}
+
+// spareEarlierValues keeps a resumed study's values, even if today's link test would rule one out.
+func (s *session) spareEarlierValues(knobs space.Space) {
+	if s.earlier == nil {
+		return
+	}
+	for i, k := range knobs {
+		was, _ := s.earlier.Offer.Knobs.Find(k.Name)
+		knobs[i].RuledOut = maps.Clone(k.RuledOut)
+		maps.DeleteFunc(knobs[i].RuledOut, func(value space.Value, _ string) bool {
+			return slices.Contains(was.Values, value) && slices.ContainsFunc(s.earlier.Trials, changesSomething)
+		})
+	}
+}
+
+// checkKnobs says so where the scope's knobs cannot be had, so that "keep" is not taken for a measured answer.
+func (s *session) checkKnobs() error {
+	if len(s.offer.Knobs) == 0 && s.command != nil && !s.needsProfile() && !s.mpiIsNegligible() {
+		return usage.Errorf("the command has no knob to tune; list its variables in a file for --knobs, " +
+			"or name its MPI library with --mpi NAME:VERSION")
+	}
 	if s.node != nil && len(s.node.Offer().Knobs) == 0 {
 		const remedy = "`autotune knobs --scope all` gives each knob's reason"
 		why := commonestReason(s.node.Offer().LeftOut)
@@ -49,7 +89,7 @@ func (s *session) checkScope() error {
 		}
 		s.note(fmt.Sprintf("No node knob can be tuned: %s; %s.", why, remedy))
 	}
-	if len(s.offer.Knobs) == 0 {
+	if len(s.offer.Knobs) == 0 && !s.needsProfile() && !s.mpiIsNegligible() {
 		s.note(fmt.Sprintf("There is no knob to tune, so only the current settings are measured: %s.", commonestReason(s.offer.LeftOut)))
 	}
 	return nil
@@ -70,43 +110,5 @@ func (s *session) changesNodes() bool {
 }
 
 func (s *session) searches(roles ...space.Name) bool {
-	return slices.ContainsFunc(s.offer.Knobs.WithRole(roles...), func(k space.Knob) bool { return len(k.Values) > 1 })
-}
-
-// approve shows what would change on the nodes, and asks. In job scope it only warns of other users.
-func (s *session) approve(ctx context.Context) error {
-	if len(s.offer.Knobs) == 0 && s.bench == nil {
-		return usage.Errorf("the command has no knob to tune; list its variables in a file for --knobs, " +
-			"or name its MPI library with --mpi NAME:VERSION")
-	}
-	if err := s.checkScope(); err != nil || s.inLab() {
-		return err
-	}
-	busy, err := knobs.Busy(ctx, s.cluster)
-	if err != nil {
-		return err
-	}
-	if !s.changesNodes() {
-		if busy != "" {
-			s.note(busy)
-		}
-		return nil
-	}
-	reservedUntil, err := knobs.Exclusive(ctx, s.cluster)
-	if err != nil {
-		return err
-	}
-	s.endBefore(reservedUntil)
-	plan := s.node.Plan(s.offer.Knobs)
-	s.Terminal.Note(plan.Text)
-	if busy != "" {
-		s.note(busy)
-		plan.Questions = append(plan.Questions, "Change the nodes under those users' processes?")
-	}
-	for _, question := range plan.Questions {
-		if err := s.Terminal.Confirm(ctx, question); err != nil {
-			return err
-		}
-	}
-	return nil
+	return hasChoice(space.Offer{Knobs: s.offer.Knobs.WithRole(roles...)})
 }

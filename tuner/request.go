@@ -61,6 +61,8 @@ func checkRequest(r *study.Request) error {
 		return usage.Errorf("--group-size %d has no fabric to measure; give 2 or more", r.GroupSize)
 	case slices.ContainsFunc(r.Scale, func(nodes int) bool { return nodes < 2 }):
 		return usage.Errorf("--scale takes node counts of 2 or more, such as 2,4,8")
+	case len(r.Weights) > 0 && len(r.Weights) != len(r.Workloads), slices.ContainsFunc(r.Weights, func(w float64) bool { return !(w > 0 && w <= 1e6) }):
+		return usage.Errorf("--weights needs one positive number for each workload, such as --workload cfd,md --weights 3,1")
 	case len(r.Command.Argv) == 0:
 		return nil
 	case r.GroupSize > 0 || len(r.Scale) > 0:

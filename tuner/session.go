@@ -1,9 +1,11 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +24,9 @@ import (
 type session struct {
 	Options
 	request study.Request
+	// earlier is the study that is being resumed, or nil.
+	earlier *study.Study
+	start   study.Start
 	// deadline is zero if there is none.
 	started, deadline time.Time
 
@@ -29,19 +34,39 @@ type session struct {
 	inventory *inventory.Inventory
 	findings  []inventory.Finding
 	subject   subject
-	// bench is nil for a command, and node where no node knob is on offer.
-	bench *workloads.Bench
-	node  *knobs.NodeKnobs
-	file  knobs.File
-	offer space.Offer
+	// The subject is either bench or command.
+	bench   *workloads.Bench
+	command *workloads.Command
+	// recording is nil until the command has been profiled. recorded, unless it is nil, runs workloads with the command's library.
+	recording *workloads.Recording
+	recorded  *workloads.Bench
+	// node is nil where no node knob is available, and approved is the plan that was agreed to.
+	node     *knobs.NodeKnobs
+	approved string
+	knobFile study.File
+	file     knobs.File
+	offer    space.Offer
+
+	// firstRuns counts the runs that came before the search. Confirm keeps them in first.
+	firstRuns int
+	first     []study.Trial
+	sitting   int
+	// spentBefore is the node-seconds of earlier sittings.
+	spentBefore                       float64
+	saidPrice, saidNoise, storeFailed bool
+	// unswept says that harms cannot be measured.
+	unswept bool
 	// notes are the session's own for the result. closers run last to first.
 	notes   []string
 	closers []func() error
 }
 
-func open(ctx context.Context, request study.Request, o Options) (_ *session, err error) {
-	s := &session{Options: o, request: request, started: time.Now()}
+func open(ctx context.Context, request study.Request, earlier *study.Study, o Options) (_ *session, err error) {
+	s := &session{Options: o, request: request, earlier: earlier, started: time.Now()}
 	if err := s.limitTime(); err != nil {
+		return nil, err
+	}
+	if s.start, err = study.Begin(request.Clean, knobs.MPIVariablePrefixes()); err != nil {
 		return nil, err
 	}
 	in, err := prepare(&s.request)
@@ -69,7 +94,11 @@ func open(ctx context.Context, request study.Request, o Options) (_ *session, er
 	if err := s.openSubject(ctx, in.workloads); err != nil {
 		return nil, err
 	}
-	if err := s.chooseKnobs(ctx, in.knobFile); err != nil {
+	s.knobFile = in.knobFile
+	if err := s.chooseKnobs(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.openRecorded(ctx); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -85,10 +114,12 @@ func (s *session) close() error {
 
 func (s *session) inLab() bool { return s.cluster.Runner() == "lab" }
 
-// note tells the person now, and keeps the sentence for the result.
+// note tells the person now, once, and keeps the sentence for the result.
 func (s *session) note(text string) {
-	s.Terminal.Note(text)
-	s.notes = append(s.notes, text)
+	if text != "" && !slices.Contains(s.notes, text) {
+		s.Terminal.Note(text)
+		s.notes = append(s.notes, text)
+	}
 }
 
 func (s *session) checkNodeCounts() error {
@@ -139,9 +170,7 @@ func (s *session) found(findings []inventory.Finding) error {
 
 func (s *session) openSubject(ctx context.Context, loads []workloads.Workload) (err error) {
 	if len(s.request.Command.Argv) > 0 {
-		command, err := workloads.OpenCommand(ctx, s.cluster, s.inventory, s.request)
-		s.subject = commandSubject{command}
-		return err
+		return s.openCommand(ctx)
 	}
 	s.bench, err = workloads.Open(ctx, workloads.Options{
 		Cluster: s.cluster, Inventory: s.inventory, Workloads: loads, Request: s.request, Notify: s.Terminal.Note})
@@ -152,41 +181,57 @@ func (s *session) openSubject(ctx context.Context, loads []workloads.Workload) (
 	return nil
 }
 
-func (s *session) newStudy() *study.Study {
-	objective := study.Communication
-	if s.request.Command.Metric != "" {
-		objective = study.Metric
-	} else if s.bench == nil {
-		objective = study.WallTime
+func (s *session) openCommand(ctx context.Context) (err error) {
+	if s.command, err = workloads.OpenCommand(ctx, s.cluster, s.inventory, s.request); err != nil {
+		return err
 	}
-	return &study.Study{Request: s.request, Objective: objective, Engine: s.subject.Engine(), Site: s.site(nil), Offer: s.offer}
+	s.subject, s.command.Notify = commandSubject{s.command}, s.Terminal.Note
+	if s.earlier != nil {
+		s.recording, err = s.command.Restore(ctx, s.earlier)
+	}
+	return err
+}
+
+func (s *session) objective() study.Objective {
+	switch r := s.recording; {
+	case s.command == nil:
+		return study.Communication
+	case s.request.Command.Metric != "":
+		return study.Metric
+	case s.request.Command.Window > 0 && (r == nil || r.Profile != nil && r.Profile.Marks.Window):
+		return study.Window
+	}
+	return study.WallTime
+}
+
+func (s *session) newStudy() *study.Study {
+	return &study.Study{Request: s.request, Objective: s.objective(), Engine: s.subject.Engine(), Site: s.site(nil), Offer: s.offer}
 }
 
 func (s *session) site(finalist space.Config) study.Site {
-	return study.Site{Runner: s.cluster.Runner(), Lab: s.inLab(), Hosts: s.cluster.Hosts(), PPN: max(1, s.request.PPN),
-		Inventory: *s.inventory, MPI: s.subject.Job(finalist, nil).MPI, Version: s.Version}
+	ppn := s.request.PPN
+	if s.command != nil {
+		ppn = cmp.Or(s.command.PPN(), ppn)
+	}
+	return study.Site{
+		Runner: s.cluster.Runner(), Lab: s.inLab(), Hosts: s.cluster.Hosts(), PPN: max(1, ppn), Partition: os.Getenv("SLURM_JOB_PARTITION"),
+		Inventory: *s.inventory, MPI: s.subject.Job(finalist, nil).MPI, Start: s.start, Version: s.Version,
+	}
 }
 
 // continues refuses to add trials to a study whose earlier ones they could not be compared with.
 func (s *session) continues(stored *study.Study) error {
 	var differences []string
-	if !inventory.SameHardware(&stored.Site.Inventory, s.inventory) {
-		for _, d := range inventory.Differences(&stored.Site.Inventory, s.inventory) {
-			differences = append(differences, d.String())
-		}
+	now := study.Study{Engine: s.subject.Engine(), Site: s.site(s.offer.Knobs.Resolve(stored.Conclusion.Best))}
+	for _, d := range stored.Conditions().Differences(now.Conditions(), study.ForResuming...) {
+		differences = append(differences, d.String())
 	}
-	differ := func(what, was, now string) {
-		if was != now {
-			differences = append(differences, fmt.Sprintf("%s: was %s, now %s", what, was, now))
-		}
+	if stored.Site.MPI.Name != "" && now.Site.MPI.Name == "" {
+		differences = append(differences, "MPI: was "+knobs.MPITitle(stored.Site.MPI)+", now none")
 	}
-	was, now := stored.Site.MPI, s.subject.Job(s.offer.Knobs.Resolve(stored.Conclusion.Best), nil).MPI
-	differ("lab", fmt.Sprint(stored.Site.Lab), fmt.Sprint(s.inLab()))
-	differ("engine", stored.Engine, s.subject.Engine())
-	differ("MPI", fmt.Sprintf("%q", was.Name+" "+was.Version), fmt.Sprintf("%q", now.Name+" "+now.Version))
 	for _, k := range s.offer.Knobs {
-		if old, found := stored.Offer.Knobs.Find(k.Name); found {
-			differ("the current "+string(k.Name), string(old.Default), string(k.Default))
+		if old, found := stored.Offer.Knobs.Find(k.Name); found && old.Default != k.Default {
+			differences = append(differences, fmt.Sprintf("the current %s: was %s, now %s", k.Name, old.Default, k.Default))
 		}
 	}
 	if len(differences) > 0 {

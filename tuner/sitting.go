@@ -1,11 +1,12 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -16,16 +17,19 @@ import (
 	"autotune/results"
 	"autotune/runners"
 	"autotune/tuner/internal/loop"
-	"autotune/workloads"
 )
 
 // run searches, puts the nodes back, and saves whatever was learnt, however the search ended.
 func (s *session) run(ctx context.Context, store *results.Store) error {
 	record := store.Study()
+	store.Warn, s.spentBefore, s.sitting = s.note, record.NodeSeconds, 1
+	if past := record.Trials; len(past) > 0 {
+		s.sitting = past[len(past)-1].Sitting + 1
+	}
 	err := s.search(ctx, store)
 	if err == nil {
 		// The verdict is kept even if what follows is cut short.
-		err = errors.Join(store.Save(), s.measureScaling(ctx, record))
+		err = errors.Join(s.save(store), s.measureScaling(ctx, record))
 	}
 	if s.node != nil { // also where probing has ruled out every node knob
 		err = errors.Join(err, s.node.End())
@@ -39,55 +43,75 @@ func (s *session) run(ctx context.Context, store *results.Store) error {
 	if err == nil {
 		err = s.measureCurves(ctx, record)
 	}
+	if err == nil { // another run may have begun since this one did
+		err = s.warnOfChanges(ctx)
+	}
 	record.Findings, record.Notes = s.findings, slices.Concat(s.subject.Notes(), s.notes)
-	if saveErr := store.Save(); saveErr != nil && (err == nil || err.Error() != saveErr.Error()) {
+	// A store that has failed once need not be reported twice.
+	if failedBefore, saveErr := s.storeFailed, s.save(store); !failedBefore {
 		err = errors.Join(err, saveErr)
 	}
-	if err != nil && slices.ContainsFunc(record.Trials, func(t study.Trial) bool { return t.Status == study.Done }) {
+	if err != nil && slices.ContainsFunc(record.Trials, isDone) {
 		return &Interrupted{Study: record.Name, Trials: len(record.Trials), cause: err}
 	}
 	return err
 }
 
-func (s *session) search(ctx context.Context, store *results.Store) (err error) {
+func isDone(t study.Trial) bool { return t.Status == study.Done }
+
+func (s *session) save(store *results.Store) error {
+	store.Study().NodeSeconds = s.spentBefore + time.Since(s.started).Seconds()*float64(len(s.cluster.Nodes()))
+	err := store.Save()
+	s.storeFailed = s.storeFailed || err != nil
+	return err
+}
+
+func (s *session) addTrial(store *results.Store, t study.Trial) error {
+	if err := store.AddTrial(t); err != nil {
+		s.storeFailed = true
+		return err
+	}
+	s.Terminal.Trial(t)
+	return nil
+}
+
+func (s *session) search(ctx context.Context, store *results.Store) error {
 	record := store.Study()
-	if s.changesNodes() {
-		if s.offer, err = s.node.Begin(ctx, s.offer); err != nil {
+	if s.needsProfile() {
+		if err := s.learn(ctx, store); err != nil {
 			return err
 		}
 	}
-	if len(record.Trials) == 0 { // probing may have narrowed the knobs, and the process may not live to conclude
+	if s.nothingToGain() {
+		s.conclude(record, s.negligibleConclusion())
+		return nil
+	}
+	if err := s.settle(ctx, record); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(record.Trials, changesSomething) { // probing may have narrowed the knobs, and the process may not live to conclude
 		record.Offer = s.offer
-		if err := store.Save(); err != nil {
-			return err
-		}
+	}
+	if err := s.save(store); err != nil {
+		return err
+	}
+	s.Terminal.Note(fmt.Sprintf("Study %s: %s on %s, in up to %d runs.",
+		record.Name, english.Plural(len(s.offer.Knobs), "knob", ""), hostlist.Fold(s.cluster.Hosts()), s.request.Trials))
+	if err := s.shortlist(ctx, record); err != nil {
+		return err
 	}
 	groups, err := s.groups(ctx)
 	if err != nil {
 		return err
 	}
-	sitting := 1
-	if past := record.Trials; len(past) > 0 {
-		sitting = past[len(past)-1].Sitting + 1
-	}
-	s.Terminal.Note(fmt.Sprintf("Study %s: %s on %s, in up to %d runs.",
-		record.Name, english.Plural(len(s.offer.Knobs), "knob", ""), hostlist.Fold(s.cluster.Hosts()), s.request.Trials))
-	var confirmExtra time.Duration
-	if s.bench != nil {
-		confirmExtra = s.bench.SustainedExtra()
-	}
 	conclusion, err := loop.Run(ctx, loop.Options{
-		Space: s.offer.Knobs, Early: s.offer.Early, Trials: s.request.Trials, Budget: s.searchBudget(), Seed: s.request.Seed,
-		Sitting: sitting, Past: slices.Clone(record.Trials), Hints: s.hints(store), Bench: s.allNodes(), Groups: groups, ConfirmExtra: confirmExtra,
-		Record: func(t study.Trial) error {
-			if err := store.AddTrial(t); err != nil {
-				return err
-			}
-			s.Terminal.Trial(t)
-			return nil
-		},
-		Progress: s.progressWithPrice(),
+		Space: s.offer.Knobs, Early: s.offer.Early, Objective: record.Objective, Shortlist: record.Shortlist,
+		Trials: s.request.Trials - s.firstRuns, Budget: s.searchBudget(), Seed: s.request.Seed, ConfirmExtra: s.confirmExtra(),
+		Sitting: s.sitting, Past: slices.Clone(record.Trials), Earlier: record.Conclusion, Hints: s.hints(store),
+		Bench: s.allNodes(), Groups: groups, Sweep: s.sweeper(), Progress: s.progress,
+		Record: func(t study.Trial) error { return s.addTrial(store, t) },
 	})
+	conclusion.Swept = conclusion.Swept && !s.unswept
 	// An interrupted sitting does not take back an earlier one's answer.
 	if conclusion.Complete || !record.Conclusion.Complete {
 		s.conclude(record, conclusion)
@@ -95,119 +119,58 @@ func (s *session) search(ctx context.Context, store *results.Store) (err error) 
 	return err
 }
 
+// settle takes the nodes, and narrows the knobs by what only a write or a measurement can show.
+func (s *session) settle(ctx context.Context, record *study.Study) (err error) {
+	if s.changesNodes() {
+		if s.offer, err = s.node.Begin(ctx, s.offer); err != nil {
+			return err
+		}
+	}
+	if bench := cmp.Or(s.bench, s.recorded); bench != nil {
+		s.offer, err = bench.Settle(ctx, s.offer, record)
+	}
+	return err
+}
+
+func (s *session) confirmExtra() time.Duration {
+	if s.bench == nil {
+		return 0
+	}
+	return s.bench.SustainedExtra()
+}
+
 func (s *session) conclude(record *study.Study, conclusion study.Conclusion) {
 	finalist := s.offer.Knobs.Resolve(conclusion.Best)
 	record.Conclusion, record.Site, record.Offer, record.Request.Nodes = conclusion, s.site(finalist), s.offer, s.request.Nodes
-	// A knob file's defaults are what the program does anyway, so the job needs no line for them.
-	needed := s.offer.Knobs.Changes(finalist)
-	for _, k := range s.offer.Knobs {
-		if value, active := finalist[k.Name]; active && k.Held {
-			needed[k.Name] = value
-		}
-	}
-	job := s.subject.Job(finalist, s.file.Variables(needed))
+	job := s.exported(finalist)
 	record.Variables, record.Files, record.NodeSettings = job.Variables, job.Files, nil
 	if s.changesNodes() {
 		record.NodeSettings = s.node.Settings(finalist)
 	}
 }
 
-// progressWithPrice says, once the baseline has been timed, what the study will cost.
-func (s *session) progressWithPrice() func(Progress) {
-	priced := false
-	return func(p Progress) {
-		if !priced && p.Left > 0 {
-			priced = true
-			nodes := len(s.cluster.Nodes())
-			s.Terminal.Note(fmt.Sprintf("At the baseline's pace, the other %d runs take up to %s, which is %.2f node-hours on %s.",
-				p.Planned-p.Done, p.Left.Round(time.Second), math.Ceil(100*p.Left.Hours()*float64(nodes))/100, english.Plural(nodes, "node", "")))
-		}
-		s.Terminal.Progress(p)
-	}
+// exported returns what job.env would hold for a resolved configuration.
+func (s *session) exported(config space.Config) study.Job {
+	return s.subject.Job(config, s.file.Variables(s.needed(config)))
 }
 
-// limitTime sets when the sitting must be over: at the end of --budget, or shortly before the job's.
-func (s *session) limitTime() error {
-	if s.request.Budget > 0 {
-		s.deadline = s.started.Add(s.request.Budget)
-	}
-	allocation, _, err := runners.Allocation()
-	s.endBefore(allocation.Deadline)
-	return err
-}
-
-// endBefore brings the deadline to shortly before a limit, unless that is zero.
-func (s *session) endBefore(limit time.Time) {
-	// The margin covers the budget's own tolerance, restoring and saving.
-	left := time.Until(limit)
-	if end := limit.Add(-left/10 - min(left/10, time.Minute)); !limit.IsZero() && (s.deadline.IsZero() || end.Before(s.deadline)) {
-		s.deadline = end
-	}
-}
-
-// searchBudget is the time left, less a share for --scale. Zero means no limit.
-func (s *session) searchBudget() time.Duration {
-	if s.deadline.IsZero() {
-		return 0
-	}
-	left := time.Until(s.deadline)
-	if len(s.request.Scale) > 0 {
-		left -= left / 4
-	}
-	return max(left, time.Millisecond)
-}
-
-// optional runs a measurement that the verdict does not need, in the time that is left.
-func (s *session) optional(ctx context.Context, what string, measure func(context.Context) error) error {
-	limited := ctx
-	if !s.deadline.IsZero() {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithDeadline(ctx, s.deadline)
-		defer cancel()
-	}
-	s.Terminal.Note("Measuring " + what + ".")
-	err := measure(limited)
-	if fault, isFault := errors.AsType[*study.Fault](err); isFault {
-		s.notes = append(s.notes, fmt.Sprintf("Not measured: %s, since a run was %s: %s", what, fault.Status, fault.Cause))
-	} else if err != nil && ctx.Err() == nil && limited.Err() != nil {
-		s.notes = append(s.notes, "There was no time left to measure "+what+".")
-	} else {
-		return err
-	}
-	return nil
-}
-
-func (s *session) measureCurves(ctx context.Context, record *study.Study) error {
-	if s.bench == nil || len(record.Curves) > 0 || !s.searches(space.Fabric, space.Rails) {
-		return nil
-	}
-	return s.optional(ctx, "latency and bandwidth by fabric and rail count", func(ctx context.Context) (err error) {
-		record.Curves, err = s.bench.Curves(ctx)
-		return err
-	})
-}
-
-func (s *session) measureScaling(ctx context.Context, record *study.Study) error {
-	record.Scaling = nil
-	for _, nodes := range slices.Compact(slices.Sorted(slices.Values(s.request.Scale))) {
-		measure := func(ctx context.Context, subset *workloads.Bench, tuned bool) (study.Measurement, error) {
-			var changes space.Config
-			if tuned {
-				changes = record.Conclusion.Best
-			}
-			m, _, err := nodeRange{s, subset, 0, nodes}.Measure(ctx, loop.Request{Config: s.offer.Knobs.Resolve(changes), Effort: 1})
-			return m, err
-		}
-		err := s.optional(ctx, fmt.Sprintf("the baseline and the finalist on %d nodes", nodes), func(ctx context.Context) error {
-			point, err := s.bench.Scale(ctx, nodes, measure)
-			if err == nil {
-				record.Scaling = append(record.Scaling, point)
-			}
-			return err
-		})
-		if err != nil {
-			return err
+// needed leaves out a knob file's defaults: they are what the program does anyway.
+func (s *session) needed(config space.Config) space.Config {
+	needed := s.offer.Knobs.Changes(config)
+	for _, k := range s.offer.Knobs {
+		if value, active := config[k.Name]; active && k.Held {
+			needed[k.Name] = value
 		}
 	}
-	return nil
+	return needed
+}
+
+// endsStudy tells an interrupt or a lost node from an error that a study can work around.
+func endsStudy(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, runners.ErrNodeLost)
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }

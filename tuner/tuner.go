@@ -8,6 +8,8 @@ import (
 
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/knobs"
 	"autotune/results"
 	"autotune/runners"
 	"autotune/tuner/internal/loop"
@@ -50,7 +52,7 @@ func (e *Interrupted) Unwrap() error { return e.cause }
 
 // Tune runs a new study.
 func Tune(ctx context.Context, request study.Request, o Options) (result *study.Study, err error) {
-	s, err := open(ctx, request, o)
+	s, err := open(ctx, request, nil, o)
 	if err != nil {
 		return nil, err
 	}
@@ -64,13 +66,20 @@ func Tune(ctx context.Context, request study.Request, o Options) (result *study.
 	if err != nil {
 		return nil, err
 	}
-	defer store.Close()
-	return record, s.run(ctx, store)
+	err = s.run(ctx, store)
+	// A study that has nothing to resume must not take the name, nor become the latest.
+	if stopped, kept := errors.AsType[*Interrupted](err); err != nil && (!kept || usage.Is(err) && len(s.offer.Knobs) == 0) {
+		if kept {
+			err = stopped.cause
+		}
+		return nil, errors.Join(err, store.Discard())
+	}
+	return record, errors.Join(err, store.Close())
 }
 
 // Resume gives a stored study another sitting. request is the study's own, with this sitting's nodes, trials and budget.
 func Resume(ctx context.Context, store *results.Store, request study.Request, o Options) (err error) {
-	s, err := open(ctx, request, o)
+	s, err := open(ctx, request, store.Study(), o)
 	if err != nil {
 		return err
 	}
@@ -101,7 +110,7 @@ type Plan struct {
 
 // Preview works out a study's plan. It changes nothing on the nodes, and stores nothing.
 func Preview(ctx context.Context, request study.Request, o Options) (Plan, error) {
-	s, err := open(ctx, request, o)
+	s, err := open(ctx, request, nil, o)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -110,6 +119,9 @@ func Preview(ctx context.Context, request study.Request, o Options) (Plan, error
 	if s.changesNodes() {
 		nodePlan := s.node.Plan(s.offer.Knobs)
 		plan.NodeChanges, plan.Questions = nodePlan.Text, nodePlan.Questions
+		if _, err := knobs.Exclusive(ctx, s.cluster); err != nil {
+			o.Terminal.Note("The study would stop here: " + err.Error())
+		}
 	}
 	for _, note := range s.subject.Notes() {
 		o.Terminal.Note(note)

@@ -41,6 +41,7 @@ func newRootCommand(a *app) *cobra.Command {
 	add(newReportCommand(a), nodeFlags...)
 	add(newCompareCommand(a), nodeFlags...)
 	add(newResumeCommand(a))
+	add(newConfirmCommand(a), "yes")
 	begin("Node settings, for admins")
 	add(newApplyCommand(a), "devices", "skip-unreachable")
 	add(newVerifyCommand(a), "devices", "yes")

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"autotune/cmd/autotune/internal/target"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results"
+	"autotune/tuner"
+)
+
+func newConfirmCommand(a *app) *cobra.Command {
+	request := study.Request{Trials: defaultTrials}
+	var dryRun bool
+	command := &cobra.Command{
+		Use:   "confirm STUDY... (-- COMMAND... | --workload NAME|FILE)",
+		Short: "Test a study's job settings on any job, now",
+		Long: `Test the job settings of each STUDY against the current ones, in fresh, interleaved runs of a command
+or a workload. It changes no study and no node. --trials is the most runs for each STUDY.
+The exit status is 3 if any settings slow the job, or make it fail.`,
+		Example: `  autotune confirm cfd-20270104-091500 --hosts 'n[01-08]' -- ./job.sh
+  salloc -N4 autotune confirm mine --window 30s --before ./reset.sh -- ./job.sh`,
+		RunE: func(command *cobra.Command, args []string) error {
+			names, argv := args, []string(nil)
+			if dash := command.ArgsLenAtDash(); dash >= 0 {
+				names, argv = args[:dash], args[dash:]
+			}
+			if len(argv) == 0 && len(request.Workloads) == 0 {
+				return usage.Errorf("confirm needs a job to test the settings on; add --workload, or a command after --")
+			}
+			stored, err := a.findToConfirm(names)
+			if err != nil {
+				return err
+			}
+			if err := a.completeRequest(command, argv, &request); err != nil {
+				return err
+			}
+			if !command.Flags().Changed("seed") {
+				request.Seed = uint64(rand.Uint32())
+			}
+			if a.job.Asked() || dryRun {
+				return a.queueOrPlan(command.Context(), request, dryRun)
+			}
+			return a.confirm(command.Context(), request, stored)
+		},
+	}
+	addSpaceFlags(command, &request, "job")
+	a.addRunFlags(command, &request, &dryRun)
+	addFlags(command, runHeading, func(flags *pflag.FlagSet) {
+		flags.Uint64Var(&request.Seed, "seed", 0, "`N` that makes the order of the runs repeatable (default: random)")
+	})
+	addCommandFlags(command, &request.Command)
+	command.PreRunE = func(command *cobra.Command, _ []string) error {
+		if i := slices.IndexFunc(searchFlags, command.Flags().Changed); i >= 0 {
+			return usage.Errorf("confirm searches nothing, so --%s does not apply; remove it", searchFlags[i])
+		}
+		return nil
+	}
+	for _, name := range searchFlags {
+		command.Flags().Lookup(name).Hidden = true
+	}
+	command.Flags().Lookup("only").Usage = "test only the settings of the knobs that match `GLOB,...`"
+	command.Flags().Lookup("skip").Usage = "leave out the settings of the knobs that match `GLOB,...`"
+	return command
+}
+
+var searchFlags = []string{"scope", "set", "knobs"}
+
+func (a *app) findToConfirm(names []string) (stored []*study.Study, err error) {
+	if len(names) == 0 {
+		names = []string{""}
+	}
+	for _, name := range names {
+		s, err := target.Find(a.dir, name)
+		if err != nil {
+			return nil, err
+		}
+		stored = append(stored, s.Study)
+	}
+	return stored, nil
+}
+
+// confirm prints the results that there are, even if an error has cut the rest short.
+func (a *app) confirm(ctx context.Context, request study.Request, stored []*study.Study) (err error) {
+	for i := range stored {
+		if stored[i], err = stored[i].Narrow(request.Only, request.Skip); err != nil {
+			return err
+		}
+	}
+	request.Only, request.Skip = nil, nil
+	watcher := a.term.Watch()
+	tests, err := tuner.Confirm(ctx, request, stored, a.tunerOptions(watcher))
+	watcher.Close()
+	if len(tests) == 0 {
+		return err
+	}
+	harmful, writeErr := results.WriteRetests(a.term.Out, tests, a.term.JSON)
+	if err = errors.Join(err, writeErr); err == nil && harmful {
+		return errStatus3
+	}
+	return err
+}
