@@ -13,7 +13,6 @@ import (
 )
 
 var (
-	applicationTrials = flag.Int("application-trials", 40, "trials of each study in BenchmarkApplicationTuning")
 	applicationLength = flag.Int("application-length", 50, "length of each run: icoFoam makes this many time steps, and LAMMPS 40 times as many")
 	applicationRounds = flag.Int("application-rounds", 9, "interleaved rounds of runs behind each ratio of the application benchmarks")
 )
@@ -152,27 +151,5 @@ func BenchmarkApplicationShim(b *testing.B) {
 			bed.b.Fatalf("want the shim in exactly half of the runs: %s", result)
 		}
 		bed.b.ReportMetric(bed.overFirst(result.Stderr, 2)[1], "shim/plain")
-	})
-}
-
-// BenchmarkApplicationTuning tunes each program directly and through its profile. The speed-ups are those of
-// the program itself, start-up included, in fresh runs with each study's job.env.
-func BenchmarkApplicationTuning(b *testing.B) {
-	eachApplication(b, func(bed applicationBed) {
-		var direct, standIn struct {
-			Verdict string
-			Speedup struct{ Estimate, Low, High float64 }
-			Best    map[string]string
-			EnvFile string `json:"env_file"`
-		}
-		tune := fmt.Sprintf("--json --hosts tb[1-2] --seed 1 --trials %d ", *applicationTrials)
-		bed.autotune(&direct, tune+"-- "+bed.app.command)
-		bed.profile()
-		bed.autotune(&standIn, tune+"--workload app.yaml")
-		bed.b.Logf("direct: %+v\nthrough profile: %+v", direct, standIn)
-		script := bed.rounds(":", ". "+direct.EnvFile, ". "+standIn.EnvFile)
-		ratios := bed.overFirst(rig.Must(bed.b, bed.Command("tb0", "bash", "-ec", script)).Stderr, 3)
-		bed.b.ReportMetric(1/ratios[1], "direct-speedup")
-		bed.b.ReportMetric(1/ratios[2], "profile-speedup")
 	})
 }
