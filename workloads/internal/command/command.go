@@ -36,6 +36,8 @@ type Engine struct {
 	metric    *metric
 	// mpi is nil for a command that uses no MPI.
 	mpi *library
+	// unread, if set, says why the command's text did not identify a library that it seems to use.
+	unread error
 
 	// recording is nil until a first run has been profiled, or has failed to be. recorder is nil in the latter case too.
 	recording *Recording

@@ -45,7 +45,15 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	if err := e.start.guard(ctx, cluster); err != nil {
 		return nil, err
 	}
-	return e, e.learnLibrary(ctx, study.Library{}, nil, inv, knobs.MPIUse{})
+	if e.unread = e.learnLibrary(ctx, study.Library{}, nil, inv, knobs.MPIUse{}); e.mpi == nil && runWillTell(request) {
+		return e, ctx.Err()
+	}
+	return e, e.unread
+}
+
+// runWillTell reports whether a library that cannot be identified from the command's text may still be by its profiled run.
+func runWillTell(request study.Request) bool {
+	return request.Launchers == nil && request.Library == "" && (!request.Command.Direct || request.Command.Window > 0)
 }
 
 // Prepare finds, ahead of a batch job, what is wrong with the command or with the flags that name its library.
@@ -55,7 +63,7 @@ func Prepare(ctx context.Context, request study.Request) error {
 		return err
 	}
 	// Any other failure may be the login node's alone.
-	if _, err := detect(ctx, request, s.argv); usage.Is(err) {
+	if _, err := detect(ctx, request, s.argv); usage.Is(err) && !runWillTell(request) {
 		return err
 	}
 	// The nodes may lack a compiler. Only --window cannot do without the profiling library.
@@ -80,8 +88,11 @@ func (e *Engine) Library(config space.Config) study.Library { return e.Job(confi
 // Offer returns the knobs of the command's MPI library.
 func (e *Engine) Offer() space.Offer {
 	if e.mpi == nil {
-		return space.Offer{LeftOut: []space.LeftOut{{Knob: space.Fabric,
-			Reason: "no MPI launcher was found in the command; name its library with --mpirun or --mpi NAME:VERSION"}}}
+		reason := "no MPI launcher was found in the command; name its library with --mpirun or --mpi NAME:VERSION"
+		if e.unread != nil {
+			reason = e.unread.Error()
+		}
+		return space.Offer{LeftOut: []space.LeftOut{{Knob: space.Fabric, Reason: reason}}}
 	}
 	if e.recording == nil {
 		return e.mpi.knobs.Offer()
