@@ -106,8 +106,8 @@ func TestTheSummaryAgreesWithItself(t *testing.T) {
 	s.Trials[19].Cost = 6
 	rig.WantText(t, summary(s, ""), "plain means, which give 1.00x. The verdict's 2.00x")
 
-	s.Conclusion = study.Conclusion{Verdict: study.Keep, Complete: true, Advice: "Resume to try the next best."}
-	rig.WantText(t, summary(s, results.DefaultDir), "autotune resume "+s.Name)
+	s.Conclusion = study.Conclusion{Verdict: study.Keep, Complete: true, ResumeRuns: 12}
+	rig.WantText(t, summary(s, results.DefaultDir), "autotune resume "+s.Name+" --trials 12")
 }
 
 func TestAStudyThatStoppedEarlyIsListedWithNoVerdict(t *testing.T) {

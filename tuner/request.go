@@ -8,6 +8,7 @@ import (
 	"autotune/internal/input"
 	"autotune/internal/study"
 	"autotune/internal/usage"
+	"autotune/knobs"
 	"autotune/workloads"
 )
 
@@ -29,8 +30,11 @@ type inputs struct {
 
 // Check finds the mistakes in a request that show without reaching any node.
 func Check(request study.Request) error {
-	_, err := prepare(&request)
-	return err
+	in, err := prepare(&request)
+	if err != nil || in.knobFile.Path == "" {
+		return err
+	}
+	return knobs.CheckFile(in.knobFile)
 }
 
 func prepare(r *study.Request) (inputs, error) {

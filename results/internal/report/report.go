@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 
 	"autotune/internal/doc"
@@ -61,12 +62,13 @@ func topics(d digest.Digest) []topic {
 	knobs = explained(knobs, "The search changes several knobs at once. Each judgement allows for the other knobs, but a plain median of one value's runs does not.")
 	changes := explained(d.Changes(), "Changes can rely on each other, so their gains need not multiply to the speed-up.")
 	failures := explained(d.FailureTable(mostCauses, 10, 300), "A void trial ran, but not with the settings that were asked for, so its time is not used.")
-	return []topic{
+	return slices.Concat([]topic{
 		{Section: changes, Details: jobSettings(d)},
 		{Section: d.Harms()},
 		{Section: d.CollectiveRules()},
 		{Section: d.Confirmation(), charts: []*chart{confirmationChart(d)}},
 		{Section: d.Phases(), charts: []*chart{phaseChart(d)}},
+	}, profileTopics(d), []topic{
 		{Section: d.Rails(), charts: curveCharts(d)},
 		{Section: d.Overlap()},
 		{Section: knobs, charts: knobCharts(d)},
@@ -77,7 +79,7 @@ func topics(d digest.Digest) []topic {
 		{Section: d.Health()},
 		{Section: d.LeftOut()},
 		{Section: d.Nodes()},
-	}
+	})
 }
 
 // explained adds what a reader who was mailed the report, and has no manual, needs to follow a section.
@@ -179,11 +181,13 @@ func writeJSON(w io.Writer, d digest.Digest) error {
 		Variables    []study.Variable    `json:"variables"`
 		NodeSettings []study.NodeSetting `json:"node_settings"`
 		Findings     []inventory.Finding `json:"findings"`
+		Profile      *study.Profile      `json:"profile,omitempty"`
 		Runs         []study.Trial       `json:"runs"`
 	}
 	out := whole{
 		Record: d.Record(), Request: d.Request, Site: d.Site, Knobs: digest.List(d.Offer.Knobs), LeftOut: digest.List(d.Offer.LeftOut),
 		Variables: digest.List(d.Exports()), NodeSettings: []study.NodeSetting{}, Findings: digest.List(d.Findings), Runs: digest.List(d.Trials),
+		Profile: d.Profile,
 	}
 	if d.Verdict() == study.Improved {
 		out.NodeSettings = digest.List(d.NodeSettings)

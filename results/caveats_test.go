@@ -1,0 +1,88 @@
+package results_test
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/results"
+	"autotune/test/report/sample"
+	"autotune/test/rig"
+)
+
+func TestAHarmIsSaidWhereverTheSettingsGo(t *testing.T) {
+	s := sample.Improved(20)
+	s.Conclusion.Harms = []study.Harm{{Pattern: "gather", Size: 1 << 20, Speedup: study.Interval{Estimate: 0.25, Low: 0.2, High: 0.3}}}
+	rig.WantText(t, summary(s, ""), "What the settings slow down", "gather", "1 MiB", "0.25x")
+	rig.WantText(t, report(s, "html"), "What the settings slow down", "0.25x")
+	rig.WantText(t, written(func(w io.Writer) error { return results.WriteEnv(w, s, "", "sh") }), "gather of 1 MiB messages between nodes takes 4.00x as long")
+	var record struct{ Harms []study.Harm }
+	check(t, json.Unmarshal([]byte(report(s, "json")), &record))
+	if len(record.Harms) != 1 || record.Harms[0] != s.Conclusion.Harms[0] {
+		t.Errorf("got %+v", record.Harms)
+	}
+}
+
+func TestNoHarmIsClaimedOnlyWhereItWasMeasured(t *testing.T) {
+	for _, swept := range []bool{false, true} {
+		s := sample.Improved(20)
+		s.Conclusion.Swept = swept
+		if strings.Contains(summary(s, ""), "found no slowdown") != swept || strings.Contains(report(s, "json"), `"harms"`) != swept {
+			t.Errorf("swept is %v:\n%s", swept, summary(s, ""))
+		}
+	}
+}
+
+func TestNoiseThatCouldHideAGainIsInTheHeadline(t *testing.T) {
+	s := sample.Improved(20)
+	s.Conclusion = study.Conclusion{Verdict: study.Keep, Complete: true, SmallestVisibleGain: 1.12}
+	if text := summary(s, ""); !strings.Contains(text, "could not tell, since noise could hide a gain of up to 12%") || strings.Contains(text, "Change nothing") {
+		t.Error(text)
+	}
+	s.Conclusion.SmallestVisibleGain = 1.03
+	rig.WantText(t, summary(s, ""), "nothing was shown to beat them", "Change nothing")
+}
+
+func TestTheOverlapTableHasEachLibrarysModes(t *testing.T) {
+	s := overlapStudy()
+	// As an older release stored them, with no roles.
+	check(t, json.Unmarshal([]byte(`[{"name": "mpi", "values": ["openmpi", "mpich"], "default": "openmpi"},
+		{"name": "openmpi.wait", "values": ["poll", "yield"], "default": "poll"}]`), &s.Offer.Knobs))
+	s.Trials[3].Config = space.Config{"openmpi.wait": "yield"}
+	if text := summary(s, ""); !strings.Contains(text, "openmpi.wait=yield") || strings.Contains(text, "No wait or progress mode") {
+		t.Error(text)
+	}
+}
+
+func commandStudy(objective study.Objective, fill func(t *study.Trial, tuned bool)) *study.Study {
+	s := sample.Improved(20)
+	s.Objective, s.Request = objective, study.Request{Command: study.Command{Argv: []string{"./job.sh"}}}
+	s.NodeSeconds, s.Conclusion.Speedup = 2*1800, study.Interval{Estimate: 1.25, Low: 1.2, High: 1.3}
+	for i := range s.Trials {
+		s.Trials[i].Phases = nil
+		fill(&s.Trials[i], len(s.Trials[i].Config) > 0)
+	}
+	return s
+}
+
+func TestACommandsStudySaysWhenItPaysBack(t *testing.T) {
+	s := commandStudy(study.WallTime, func(t *study.Trial, tuned bool) {
+		if t.CommandSeconds = 100; tuned {
+			t.CommandSeconds = 80
+		}
+	})
+	// Each run saves 20 s of the study's 1,800.
+	rig.WantText(t, summary(s, ""), "1.00 node-hours, for 20 runs of the command", "pays back after 90 runs")
+}
+
+func TestASlowerStartUpIsReportedUnderAWindow(t *testing.T) {
+	s := commandStudy(study.Window, func(t *study.Trial, tuned bool) {
+		if t.StartupSeconds = 2; tuned {
+			t.StartupSeconds = 30
+		}
+	})
+	rig.WantText(t, summary(s, ""), "start-up takes 30.0 s in place of 2.00 s")
+}
