@@ -24,6 +24,7 @@ type Bench struct {
 	io       []step.Phase
 	notes    []string
 	pace     pace
+	rules    []study.Rule
 	quickest quickest
 }
 

@@ -106,6 +106,9 @@ func (b *Bench) curveConfigs() []space.Config {
 	rails := append(knobs.WithRole(space.Rails), space.Knob{Values: []space.Value{"1"}})[0]
 	var configs []space.Config
 	for _, value := range fabric.Values {
+		if fabric.RuledOut[value] != "" {
+			continue
+		}
 		widest := 0
 		for _, count := range rails.Values {
 			config := knobs.Resolve(space.Config{space.Fabric: value, rails.Name: count})

@@ -2,9 +2,8 @@ package workloads
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"slices"
+	"time"
 
 	"autotune/internal/space"
 	"autotune/internal/study"
@@ -27,17 +26,9 @@ func (b *Bench) Harms(ctx context.Context, config space.Config, extra []study.Va
 // HarmsOf is Harms for a job that the bench's own knobs did not make, such as a command's.
 // current holds the variables that go with the current settings.
 func (b *Bench) HarmsOf(ctx context.Context, tuned study.Job, current []study.Variable) ([]study.Harm, error) {
-	variables := slices.Clone(tuned.Variables)
-	for _, file := range tuned.Files {
-		path, err := b.options.Cluster.Put(ctx, fmt.Sprintf("%.6x-%s", sha256.Sum256([]byte(file.Text)), file.Name), []byte(file.Text))
-		if err != nil {
-			return nil, err
-		}
-		for i := range variables {
-			if variables[i].Name == file.Variable {
-				variables[i].Value = path
-			}
-		}
+	variables, err := PlaceFiles(ctx, b.options.Cluster, tuned)
+	if err != nil {
+		return nil, err
 	}
 	return b.harms(ctx, step.Settings{Extra: variables}, step.Settings{Extra: current})
 }
@@ -48,5 +39,10 @@ func (b *Bench) harms(ctx context.Context, tuned, current step.Settings) ([]stud
 	}
 	tuned.Deadline = b.pace.otherDeadline()
 	current.Deadline = tuned.Deadline
-	return b.traits().Library.Harms(ctx, tuned, current)
+	began := time.Now()
+	harms, err := b.traits().Library.Harms(ctx, tuned, current)
+	if err == nil {
+		b.options.Notify(fmt.Sprintf("Checked the settings for slowdowns in %.1f s, and found %d.", time.Since(began).Seconds(), len(harms)))
+	}
+	return harms, err
 }

@@ -132,7 +132,7 @@ func (b *Bench) runMessages(ctx context.Context, run step.Run) (step.Result, err
 
 // measurement puts the times back in the workloads' own order, and works out the cost.
 func (b *Bench) measurement(result step.Result) study.Measurement {
-	m := study.Measurement{Status: study.Done, Proof: result.Proof}
+	m := study.Measurement{Status: study.Done, Proof: result.Proof, Networks: result.Networks}
 	ran := slices.Concat(b.messages, b.io)
 	for _, w := range b.options.Workloads {
 		for _, phase := range w.Phases {

@@ -19,6 +19,7 @@ func (b *Bench) Subset(ctx context.Context, from, to int) (*Bench, error) {
 	subset, err := Open(ctx, options)
 	if err == nil {
 		subset.io = b.io
+		subset.UseRules(b.rules)
 	}
 	return subset, err
 }

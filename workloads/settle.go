@@ -11,7 +11,8 @@ import (
 )
 
 // Settle fits the bench to the knobs that a study searches, and returns those that are still worth a trial.
-// It leaves out the phases that none of them can move. A study that has trials goes on as it began.
+// It leaves out the phases that none of them can move, and measures the collective rules into the record.
+// A study that has trials goes on as it began.
 func (b *Bench) Settle(ctx context.Context, offer space.Offer, record *study.Study) (space.Offer, error) {
 	movesIO := slices.ContainsFunc(offer.Knobs, func(k space.Knob) bool { return k.Scope == space.Node })
 	if i := slices.IndexFunc(record.Trials, func(t study.Trial) bool { return t.Status == study.Done && len(t.Phases) > 0 }); i >= 0 {
@@ -20,7 +21,7 @@ func (b *Bench) Settle(ctx context.Context, offer space.Offer, record *study.Stu
 	if !movesIO {
 		b.leaveOutIO()
 	}
-	return offer, nil
+	return b.settleRules(ctx, offer, record)
 }
 
 // leaveOutIO keeps the phases of a workload that has no others, since it would have no cost.

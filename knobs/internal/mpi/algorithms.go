@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"autotune/internal/space"
+	"autotune/internal/study"
 )
 
 // Collective names an operation whose algorithm can be chosen.
@@ -13,18 +15,38 @@ type Collective string
 
 // The collectives.
 const (
-	Allreduce Collective = "allreduce"
-	Broadcast Collective = "broadcast"
-	Gather    Collective = "gather"
-	AllToAll  Collective = "alltoall"
+	Allreduce     Collective = "allreduce"
+	Broadcast     Collective = "broadcast"
+	Gather        Collective = "gather"
+	AllToAll      Collective = "alltoall"
+	Allgather     Collective = "allgather"
+	Reduce        Collective = "reduce"
+	ReduceScatter Collective = "reduce-scatter"
 )
 
 func (c Collective) knob() space.Name { return space.Name("collective." + c) }
 
 // call is the operation's name in the libraries' variables.
-func (c Collective) call() string { return strings.Replace(string(c), "broadcast", "bcast", 1) }
+func (c Collective) call() string {
+	return strings.NewReplacer("broadcast", "bcast", "-", "_").Replace(string(c))
+}
 
-var collectives = []Collective{Allreduce, Broadcast, Gather, AllToAll}
+func (c Collective) sums() bool { return c == Allreduce || c == Reduce || c == ReduceScatter }
+
+// perRank reports whether some rank holds a message for every rank.
+func (c Collective) perRank() bool { return c != Allreduce && c != Reduce && c != Broadcast }
+
+// total returns the bytes of all the messages that a rank may hold.
+func (c Collective) total(size, ranks int) int {
+	if c.perRank() {
+		return size * ranks
+	}
+	return size
+}
+
+const sumsCaveat = "Another reduction algorithm can change floating-point results"
+
+var collectives = []Collective{Allreduce, Broadcast, Gather, AllToAll, Allgather, Reduce, ReduceScatter}
 
 // algorithmTable is how one library is told which algorithm to take.
 type algorithmTable struct {
@@ -32,16 +54,23 @@ type algorithmTable struct {
 	// force chooses an algorithm, and limited says that it does so only for the given sizes.
 	force   func(c Collective, spelt string, sizes []int) []setting
 	limited bool
+	// ruleForm is nil for a library that takes no rules. It may have to read the library, so it is worked out on first use.
+	ruleForm func() ruleForm
 }
-
-// ruleState holds what was measured about the algorithms.
-type ruleState struct{}
 
 type algorithm struct {
 	name  space.Value
 	spelt string
 	// perRank says that it needs at least one number for each rank.
 	perRank bool
+}
+
+// listed takes each algorithm's name, and then how the library spells it.
+func listed(words ...string) (algorithms []algorithm) {
+	for pair := range slices.Chunk(words, 2) {
+		algorithms = append(algorithms, algorithm{name: space.Value(pair[0]), spelt: pair[1]})
+	}
+	return algorithms
 }
 
 func openMPIAlgorithms(l *Library) algorithmTable {
@@ -58,6 +87,7 @@ func openMPIAlgorithms(l *Library) algorithmTable {
 		force: func(c Collective, spelt string, _ []int) []setting {
 			return append(openMPITunedFirst(l), set(mca("coll_tuned_use_dynamic_rules"), "1"), set(mca("coll_tuned_"+c.call()+"_algorithm"), spelt))
 		},
+		ruleForm: sync.OnceValue(func() ruleForm { return openMPIRules(l) }),
 	}
 }
 
@@ -73,9 +103,10 @@ func intelAlgorithms() algorithmTable {
 			if len(sizes) > 0 {
 				spelt = fmt.Sprintf("%s:%d-%d", spelt, slices.Min(sizes), slices.Max(sizes))
 			}
-			return []setting{set("I_MPI_ADJUST_"+strings.ToUpper(c.call()), spelt)}
+			return []setting{set(intelVariable(c), spelt)}
 		},
-		limited: true,
+		limited:  true,
+		ruleForm: sync.OnceValue(intelRules),
 	}
 }
 
@@ -89,6 +120,7 @@ func mpichAlgorithms(l *Library) algorithmTable {
 		force: func(c Collective, spelt string, _ []int) []setting {
 			return append(mpichOwnAlgorithms(l), set(cvar(strings.ToUpper(c.call())+"_INTRA_ALGORITHM"), spelt))
 		},
+		ruleForm: sync.OnceValue(func() ruleForm { return mpichRules(l) }),
 	}
 }
 
@@ -113,8 +145,9 @@ func (k *Knobs) offerAlgorithms(c Collective) {
 	case k.use.Collectives != nil && !used:
 		k.leaveOut(c.knob(), "the workload has no %s", c)
 		return
+	case k.offersRules(c):
 	case len(k.algorithms[c]) == 0:
-		k.leaveOut(c.knob(), "%s has no choice of algorithm for it", k.library)
+		k.leaveOut(c.knob(), "autotune can choose its algorithm only by measured rules, and none can be measured for this job with %s", k.library)
 		return
 	}
 	knob := space.Knob{Name: c.knob(), About: "the algorithm for " + string(c), Values: []space.Value{space.Unset}, Relevance: 0.5}
@@ -127,6 +160,9 @@ func (k *Knobs) offerAlgorithms(c Collective) {
 			knob.Values = append(knob.Values, a.name)
 		}
 	}
+	if k.offersRules(c) {
+		knob.Values = append(knob.Values, study.ByRules)
+	}
 	k.add(knob)
 }
 
@@ -134,6 +170,7 @@ func (k *Knobs) spellAlgorithms(s *speller, config space.Config) {
 	for _, c := range collectives {
 		k.spellAlgorithm(s, c, value(config, c.knob()))
 	}
+	k.spellRules(s, config)
 }
 
 func (k *Knobs) spellAlgorithm(s *speller, c Collective, name space.Value) {
@@ -146,8 +183,8 @@ func (k *Knobs) spellAlgorithm(s *speller, c Collective, name space.Value) {
 	if k.limited && len(sizes) > 0 {
 		reason = fmt.Sprintf("The %s algorithm for %s, at the measured sizes only", name, c)
 	}
-	if c == Allreduce {
-		reason += ". Another reduction algorithm can change floating-point results"
+	if c.sums() {
+		reason += ". " + sumsCaveat
 	}
 	s.add(c.knob(), reason, nil, k.force(c, k.algorithms[c][at].spelt, sizes)...)
 }

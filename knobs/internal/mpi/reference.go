@@ -24,7 +24,10 @@ func Reference() space.Space {
 		sites = append(sites, networks)
 	}
 	large := []int{1 << 20}
-	use := Use{Overlaps: true, Collectives: map[Collective][]int{Allreduce: large, Broadcast: large, Gather: large, AllToAll: large}}
+	use := Use{Ranks: 4, Overlaps: true, Collectives: map[Collective][]int{}}
+	for _, c := range collectives {
+		use.Collectives[c] = large
+	}
 
 	var all space.Space
 	for _, l := range []*Library{
@@ -32,7 +35,7 @@ func Reference() space.Space {
 		{name: intelMPI, version: "2021"}, {name: intelMPI, version: "2018"}, {name: mvapich, version: "2"},
 	} {
 		for _, networks := range slices.Backward(sites) {
-			for _, knob := range l.Knobs(&inventory.Inventory{Nodes: make([]inventory.Node, 2), Networks: networks}, use).offer.Knobs {
+			for _, knob := range l.Knobs(&inventory.Inventory{Nodes: make([]inventory.Node, 2), Networks: networks}, use).ExpectingRules().offer.Knobs {
 				all = merge(all, knob)
 			}
 		}

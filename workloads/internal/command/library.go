@@ -61,6 +61,20 @@ func (e *Engine) learnLibrary(ctx context.Context, seen study.Library, launch []
 	return err
 }
 
+// ExpectRules offers collective rules, which the caller is about to measure on the recorded workload.
+func (e *Engine) ExpectRules() {
+	if e.mpi != nil {
+		e.mpi.knobs = e.mpi.knobs.ExpectingRules()
+	}
+}
+
+// UseRules gives the value "rules" of the collectives' knobs its meaning.
+func (e *Engine) UseRules(rules []study.Rule) {
+	if e.mpi != nil {
+		e.mpi.knobs = e.mpi.knobs.WithRules(rules)
+	}
+}
+
 // launcherChanged reports that the command takes its launcher from PATH, which now gives another than in the profiled run.
 func (e *Engine) launcherChanged(p *study.Profile) bool {
 	if e.mpi == nil || e.mpi.Identity().Launcher == nil || p.Launch == nil || p.SearchPaths != nil {

@@ -115,22 +115,22 @@ func (e *Engine) Notes() []string {
 	return append(notes, step.IPoIBNotes(e.libraries[0].inv)...)
 }
 
-// Job has the configuration's library, rails and variables.
+// Job has the configuration's library, rails, variables and files.
 func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
 	l, own := e.choose(config)
-	variables := l.knobs.Variables(own, extra)
-	for i, v := range variables {
+	job, _ := l.knobs.Job(own, extra) // a run of such a configuration reports the error, so none is a finalist
+	for i, v := range job.Variables {
 		if !slices.ContainsFunc(extra, func(x study.Variable) bool { return x.Name == v.Name }) {
-			variables[i].Knob = e.qualify(slices.Index(e.libraries, l), v.Knob)
+			job.Variables[i].Knob = e.qualify(slices.Index(e.libraries, l), v.Knob)
 		}
 	}
 	if l != e.libraries[0] {
-		variables = slices.Insert(variables, 0, study.Variable{
+		job.Variables = slices.Insert(job.Variables, 0, study.Variable{
 			Name: "AUTOTUNE_MPIRUN", Value: strings.Join(l.Identity().Launcher, " "), Knob: space.Library,
 			Reason: fmt.Sprintf("These settings are for %s. Build the program with that library, and start it with this launcher", l.MPI),
 		})
 	}
-	return study.Job{MPI: l.Identity(), Rails: l.knobs.Rails(own), Variables: variables}
+	return job
 }
 
 // Run measures the phases in one launch.

@@ -32,6 +32,8 @@ type library struct {
 	driver  driver
 	env     []string
 	place   knobs.MPIPlacement
+	// sizes has those of each of the workload's patterns.
+	sizes map[knobs.MPICollective][]int
 	// job is zero outside a scheduler's allocation.
 	job          runners.Alloc
 	notes        []string
@@ -49,13 +51,14 @@ func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.I
 		return nil, err
 	}
 	_, computes := l.driver.(stepProgram)
-	use := knobs.MPIUse{Ranks: l.place.Ranks(), Collectives: map[knobs.MPICollective][]int{}}
+	use := knobs.MPIUse{Ranks: l.place.Ranks(), PPN: l.place.PPN, Collectives: map[knobs.MPICollective][]int{}}
 	for _, phase := range o.Phases {
 		name := knobs.MPICollective(phase.Pattern)
 		use.Collectives[name] = append(use.Collectives[name], phase.Sizes...)
+		use.Largest = max(use.Largest, largestMessage(phase, use.Ranks))
 		use.Overlaps = use.Overlaps || computes && phase.Pattern == step.Overlap
 	}
-	l.knobs = mpi.Knobs(inv, use)
+	l.knobs, l.sizes = mpi.Knobs(inv, use).ExpectingRules(), use.Collectives
 
 	var err error
 	if l.env, err = mpi.Environment(ctx, cluster); err != nil {
@@ -66,6 +69,14 @@ func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.I
 		l.env = append(l.env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 	}
 	return l, l.probe(ctx)
+}
+
+// largestMessage allows for the algorithms that pass several ranks' parts on together.
+func largestMessage(phase step.Phase, ranks int) int {
+	if phase.Pattern.PerRank() {
+		return slices.Max(phase.Sizes) * max(1, ranks/2)
+	}
+	return slices.Max(phase.Sizes)
 }
 
 func (l *library) note(text string) {
@@ -128,27 +139,22 @@ func (l *library) run(ctx context.Context, r step.Run) (step.Result, error) {
 			payload += crossing(layoutOf(l.place), it) * t.operations
 		}
 	}
-	reported, err := found.trial.Proof()
+	proof, err := counters.Judge(ctx, found.trial, payload)
 	if err != nil {
 		return step.Result{}, err
 	}
-	rails := l.knobs.Rails(r.Config)
-	counted, err := counters.Prove(ctx, rails, payload)
-	if err != nil {
-		return step.Result{}, err
-	}
-	result := step.Result{Phases: phaseTimes(r.Phases, found.timings), Proof: reported + "; " + counted}
+	result := step.Result{Phases: phaseTimes(r.Phases, found.timings), Proof: proof.Text, Networks: proof.Networks}
 	if found.binding.allowed > 0 {
 		l.noteBinding(found.binding)
 		result.Proof += "; " + found.binding.String()
 	}
-	reached, err := compareWithLinks(rails, layoutOf(l.place), found.timings)
+	reached, err := compareWithLinks(l.knobs.Rails(r.Config), layoutOf(l.place), found.timings)
 	result.Proof += reached
 	return result, err
 }
 
 func (l *library) measure(ctx context.Context, t task) (found measured, err error) {
-	if found.trial, err = t.knobs.Trial(t.config, t.extra); err != nil {
+	if found.trial, err = t.knobs.Prepare(ctx, l.cluster, t.config, t.extra); err != nil {
 		return found, err
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, t.deadline, study.Faultf(study.Hung, "the job did not end within %v", t.deadline.Round(time.Millisecond)))

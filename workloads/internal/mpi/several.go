@@ -116,13 +116,21 @@ func (e *Engine) early(at int, own []space.Config) []space.Config {
 
 // choose returns a configuration's library, and the configuration under that library's own names.
 func (e *Engine) choose(config space.Config) (*library, space.Config) {
-	if e.labels == nil {
-		return e.libraries[0], config
-	}
 	at := max(0, slices.Index(e.labels, config[space.Library]))
+	return e.libraries[at], e.own(at, config)
+}
+
+func (e *Engine) own(at int, config space.Config) space.Config {
 	own := space.Config{}
 	for name, value := range config {
-		own[space.Name(strings.TrimPrefix(string(name), string(e.labels[at])+"."))] = value
+		own[e.unqualify(at, name)] = value
 	}
-	return e.libraries[at], own
+	return own
+}
+
+func (e *Engine) unqualify(at int, name space.Name) space.Name {
+	if e.labels == nil {
+		return name
+	}
+	return space.Name(strings.TrimPrefix(string(name), string(e.labels[at])+"."))
 }

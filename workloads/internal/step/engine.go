@@ -39,6 +39,19 @@ type Traits struct {
 type Library interface {
 	// Harms returns the traffic that tuned settings slow down. Its error is a *study.Fault if they do not run.
 	Harms(ctx context.Context, tuned, current Settings) ([]study.Harm, error)
+	// MeasureRules finds the algorithms that beat the library's own choice, and UseRules puts them behind study.ByRules.
+	MeasureRules(context.Context, RuleSearch) ([]study.Rule, error)
+	UseRules([]study.Rule)
+}
+
+// RuleSearch asks for the rules of some collectives, under settings that every trial has.
+type RuleSearch struct {
+	Settings
+	Knobs []space.Name
+	// Nodes has the numbers of nodes to measure on.
+	Nodes []int
+	// Allowed, unless zero, is about how long the search may take.
+	Allowed time.Duration
 }
 
 // Settings are those of launches that an engine plans itself. Its fields are as in Run.
@@ -72,6 +85,8 @@ type Result struct {
 	Phases []study.PhaseTime
 	// Proof says what carried the messages, and how that is known.
 	Proof string
+	// Networks names those that carried the bytes, by the counters.
+	Networks []string
 	// Cut says that the run stopped at CutAbove. Phases then ends early, and its sum is a lower bound.
 	Cut bool
 }

@@ -40,7 +40,8 @@ func (r Runner) RunOn(ctx context.Context, rails []inventory.Network, run step.R
 	if err != nil {
 		return step.Result{}, err
 	}
-	result.Proof, err = counters.Prove(ctx, rails, sent)
+	proof, err := counters.Carriers(ctx, rails, sent)
+	result.Proof, result.Networks = proof.Text, proof.Networks
 	return result, err
 }
 
@@ -78,7 +79,7 @@ func (e *Engine) rails(config space.Config) []inventory.Network {
 // Job points other programs at the configuration's rails.
 func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
 	rails := e.rails(config)
-	return study.Job{Rails: rails, Variables: append(knobs.InferredVariables(rails), extra...)}
+	return study.Job{Rails: rails, Variables: knobs.ForwardInferred(append(knobs.InferredVariables(rails), extra...))}
 }
 
 // Traits has no limit to state.

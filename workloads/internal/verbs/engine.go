@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"autotune/internal/inventory"
@@ -140,24 +139,7 @@ func (e *Engine) Job(config space.Config, extra []study.Variable) study.Job {
 		}
 	}
 	rails := e.fabrics.Rails(config)
-	return study.Job{Rails: rails, Variables: forwarded(slices.Concat(own, knobs.InferredVariables(rails), extra))}
-}
-
-// forwarded lists every variable for Open MPI, which otherwise keeps them from the remote ranks.
-func forwarded(variables []study.Variable) []study.Variable {
-	const list = "OMPI_MCA_mca_base_env_list"
-	variables = slices.DeleteFunc(variables, func(v study.Variable) bool { return v.Name == list })
-	var names []string
-	for _, v := range variables {
-		if !v.Remove {
-			names = append(names, v.Name)
-		}
-	}
-	if len(names) == 0 {
-		return variables
-	}
-	return append(variables, study.Variable{Name: list, Value: strings.Join(names, ";"), Inferred: true,
-		Reason: "Open MPI passes these to remote ranks only if they are listed here; add your own here too, in place of mpirun -x"})
+	return study.Job{Rails: rails, Variables: knobs.ForwardInferred(slices.Concat(own, knobs.InferredVariables(rails), extra))}
 }
 
 // Run times the phases.

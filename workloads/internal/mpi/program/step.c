@@ -308,6 +308,8 @@ static void time_item(struct item *item, double share, int least, int warm)
 		item->operations += repeats;
 		if (item->quickest == 0 || took / repeats < item->quickest)
 			item->quickest = took / repeats;
+		/* So far over its limit, an item is not worth a second operation. */
+		warm |= item->limit > 0 && item->quickest > item->limit + long_operation;
 		/* A batch that is still growing is too short to have reached the steady rate. */
 		if ((warm || spent > warm_up * share) && (took > planned / 2 || repeats >= MOST_IN_BATCH)) {
 			samples[kept++] = took / repeats;

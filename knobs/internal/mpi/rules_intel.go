@@ -1,0 +1,42 @@
+package mpi
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"autotune/internal/study"
+)
+
+func intelVariable(c Collective) string { return "I_MPI_ADJUST_" + strings.ToUpper(c.call()) }
+
+// intelRules has no reduce-scatter, since Intel does not say which of its sizes a range refers to.
+func intelRules() ruleForm {
+	algorithms := map[Collective][]algorithm{
+		Allreduce: listed("ring", "8", "rabenseifner", "2", "recursive-doubling", "1", "shumilin-ring", "7", "knomial", "9",
+			"node-aware-reduce-broadcast", "4", "node-aware-flat", "10", "node-aware-knomial", "11", "node-aware-knary", "12"),
+		Broadcast: listed("ring", "3", "binomial", "1", "recursive-doubling", "2", "shumilin", "7", "knomial", "8",
+			"node-aware-ring", "6", "node-aware-knomial", "10"),
+		Reduce:    listed("rabenseifner", "5", "shumilin", "1", "binomial", "2", "knomial", "7", "node-aware-shumilin", "3", "node-aware-knomial", "9"),
+		Gather:    listed("binomial", "1", "node-aware-binomial", "2", "shumilin", "3"),
+		Allgather: listed("ring", "3", "bruck", "2", "recursive-doubling", "1", "node-aware-gather-broadcast", "4", "knomial", "5"),
+		AllToAll:  listed("pairwise", "3", "bruck", "1", "scattered", "2", "plum", "4"),
+	}
+	for c := range algorithms {
+		if os.Getenv(intelVariable(c)) != "" { // the site's own ranges would be replaced
+			delete(algorithms, c)
+		}
+	}
+	return ruleForm{algorithms: algorithms, write: func(sets []ruleSet) (settings []setting, _ *study.JobFile) {
+		for _, each := range sets {
+			var ranges []string
+			for _, rules := range each.byRanks {
+				for _, rule := range rules {
+					ranges = append(ranges, fmt.Sprintf("%s:%d-%d@%d-%[4]d", rule.spelt, rule.From, rule.To, rule.Ranks()))
+				}
+			}
+			settings = append(settings, set(intelVariable(each.Collective), strings.Join(ranges, ";")))
+		}
+		return settings, nil
+	}}
+}

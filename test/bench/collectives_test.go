@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"autotune/test/mpi"
+	"autotune/test/rig"
+)
+
+const sixNodes = "tb1,tb2,tb3,tb4,tb5,tb6"
+
+// BenchmarkCollectiveRules tunes the workload collectives on six slow nodes, and sets a separately written mix of
+// broadcasts and allreduces with job.env beside the same without. Under Intel MPI it also runs mpitune_fast.
+func BenchmarkCollectiveRules(b *testing.B) {
+	for _, library := range []string{"openmpi4", "openmpi5", "mpich", "intelmpi"} {
+		b.Run(library, func(b *testing.B) {
+			bed := rig.NewTestbed(b, 6)
+			bed.Slow()
+			site := mpi.NewSite(b, bed, library)
+			job := mixJob(b, site, library)
+			for b.Loop() {
+				rig.Binary(b)
+				began := time.Now()
+				result := site.Tune("--hosts", sixNodes, "--workload", "collectives", "--dir", b.TempDir())
+				seconds, files := time.Since(began).Seconds(), []string{os.DevNull, result.EnvFile}
+				b.Logf("%s after %d trials: %v", result.Verdict, result.Trials, result.Best)
+				b.ReportMetric(seconds, "s/study")
+				if library == "intelmpi" {
+					theirs, theirSeconds := runMPITuneFast(b, site, sixNodes)
+					files = append(files, theirs)
+					b.ReportMetric(seconds/theirSeconds, "time/mpitune")
+				}
+				times := timesUnder(b, site, job, 5, files...)
+				for i, tuner := range []string{"autotune", "mpitune"}[:len(files)-1] {
+					whole, worst := compareMix(b, tuner, times[0], times[i+1])
+					b.ReportMetric(whole, tuner+"-x-untuned")
+					b.ReportMetric(worst, tuner+"-worst-size-x")
+				}
+			}
+		})
+	}
+}
+
+// mixJob builds the mix. From then on, the ranks of a library that only spins yield as Open MPI's do.
+func mixJob(b *testing.B, site *mpi.Site, library string) []string {
+	b.Setenv("OMPI_CC", "cc")
+	switch library {
+	case "openmpi4":
+		return []string{site.Launcher, "-H", sixNodes, compileTestdata(b, "mpicc.openmpi", "mix")}
+	case "openmpi5":
+		return []string{site.Launcher, "-H", sixNodes, compileTestdata(b, filepath.Join(rig.Conda(b, "openmpi"), "bin", "mpicc"), "mix")}
+	}
+	b.Setenv("LD_PRELOAD", compileTestdata(b, "cc", "yield", "-shared", "-fPIC"))
+	return []string{site.Launcher, "-hosts", sixNodes, "-ppn", "1", "-n", "6", compileTestdata(b, "mpicc.mpich", "mix")}
+}
+
+// compareMix returns the speed-up of one call at every size, and that of the size that fares worst.
+func compareMix(b *testing.B, tuner string, untuned, tuned map[string]float64) (whole, worst float64) {
+	var before, after float64
+	worst, text := math.Inf(1), tuner+":"
+	for _, name := range slices.Sorted(maps.Keys(untuned)) {
+		before, after, worst = before+untuned[name], after+tuned[name], min(worst, untuned[name]/tuned[name])
+		text += fmt.Sprintf(" %s %.2fx", name, untuned[name]/tuned[name])
+	}
+	b.Log(text)
+	return before / after, worst
+}

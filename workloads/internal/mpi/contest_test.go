@@ -1,0 +1,68 @@
+package mpi
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/workloads/internal/step"
+)
+
+// modelled times items by formulas, under whichever rule covers each.
+func modelled(launches *int, algorithms map[string]func(item) float64) ruleTimer {
+	return func(rules []study.Rule, p plan, rounds int) (map[item]timing, error) {
+		*launches++
+		timings := map[item]timing{}
+		for _, it := range p.items {
+			name := "own"
+			for _, rule := range rules {
+				if rule.Knob == space.Name(it.pattern) && rule.From <= it.size && it.size <= rule.To {
+					name = rule.Algorithm
+				}
+			}
+			seconds := algorithms[name](it)
+			if math.IsNaN(seconds) {
+				return nil, study.Faultf(study.Failed, "crash")
+			}
+			timings[it] = timing{seconds: seconds, rounds: slices.Repeat([]float64{seconds}, rounds)}
+		}
+		return timings, nil
+	}
+}
+
+func TestRulesCoverOnlyWhereAnAlgorithmWins(t *testing.T) {
+	var launches int
+	firstTime := true
+	c := contest{nodes: 6, ppn: 1, collectives: []collective{
+		{step.Allreduce, "allreduce", []int{8, 1024, 4096, 16384}, []string{"ring", "lucky"}},
+		{step.Broadcast, "broadcast", []int{64}, []string{"crashing", "chain"}},
+	}, time: modelled(&launches, map[string]func(item) float64{
+		"own": func(it item) float64 { return float64(1000 + 3*it.size) },
+		// It wins from 3000 bytes on.
+		"ring":     func(it item) float64 { return float64(7000 + it.size) },
+		"crashing": func(item) float64 { return math.NaN() },
+		"chain":    func(it item) float64 { return map[bool]float64{false: 100, true: 2000}[it.apart] },
+		"lucky": func(it item) float64 {
+			if it.size == 8 && firstTime {
+				firstTime = false
+				return 500
+			}
+			return float64(1000 + 3*it.size)
+		},
+	})}
+	rules, err := c.run()
+	var got []string
+	for _, rule := range rules {
+		got = append(got, fmt.Sprintf("%s %s %d-%d", rule.Knob, rule.Algorithm, rule.From, rule.To))
+	}
+	if want := []string{"allreduce ring 4096-8191", "allreduce ring 8192-32760"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+	// The library's own choice, two turns, the crashed turn's collectives apart, and four to verify.
+	if launches != 1+2+2+4 {
+		t.Errorf("%d launches", launches)
+	}
+}
