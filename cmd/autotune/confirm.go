@@ -19,23 +19,34 @@ import (
 func newConfirmCommand(a *app) *cobra.Command {
 	request := study.Request{Trials: defaultTrials}
 	var dryRun bool
+	var site string
 	command := &cobra.Command{
 		Use:   "confirm STUDY... (-- COMMAND... | --workload NAME|FILE)",
 		Short: "Test a study's job settings on any job, now",
 		Long: `Test the job settings of each STUDY against the current ones, in fresh, interleaved runs of a command
 or a workload. It changes no study and no node. --trials is the most runs for each STUDY.
-The exit status is 3 if any settings slow the job, or make it fail.`,
+The exit status is 3 if any settings slow the job, or make it fail.
+
+With --site and no STUDY, it retests each entry of a site's catalogue that fits the nodes, on the entry's own job unless one is given.`,
 		Example: `  autotune confirm cfd-20270104-091500 --hosts 'n[01-08]' -- ./job.sh
-  salloc -N4 autotune confirm mine --window 30s --before ./reset.sh -- ./job.sh`,
+  salloc -N4 autotune confirm mine --window 30s --before ./reset.sh -- ./job.sh
+  salloc -N4 autotune confirm --site /apps/autotune`,
 		RunE: func(command *cobra.Command, args []string) error {
 			names, argv := args, []string(nil)
 			if dash := command.ArgsLenAtDash(); dash >= 0 {
 				names, argv = args[:dash], args[dash:]
 			}
-			if len(argv) == 0 && len(request.Workloads) == 0 {
-				return usage.Errorf("confirm needs a job to test the settings on; add --workload, or a command after --")
+			var stored []*study.Study
+			var err error
+			switch {
+			case site != "" && len(names)+len(request.Only)+len(request.Skip) > 0:
+				err = usage.Errorf("--site tests whole entries; use it without STUDY, --only and --skip")
+			case site != "":
+			case len(argv) == 0 && len(request.Workloads) == 0:
+				err = usage.Errorf("confirm needs a job to test the settings on; add --workload, or a command after --")
+			default:
+				stored, err = a.findToConfirm(names)
 			}
-			stored, err := a.findToConfirm(names)
 			if err != nil {
 				return err
 			}
@@ -44,6 +55,9 @@ The exit status is 3 if any settings slow the job, or make it fail.`,
 			}
 			if !command.Flags().Changed("seed") {
 				request.Seed = uint64(rand.Uint32())
+			}
+			if site != "" {
+				return a.confirmSite(command.Context(), site, request, dryRun)
 			}
 			if a.job.Asked() || dryRun {
 				return a.queueOrPlan(command.Context(), request, dryRun)
@@ -54,6 +68,7 @@ The exit status is 3 if any settings slow the job, or make it fail.`,
 	addSpaceFlags(command, &request, "job")
 	a.addRunFlags(command, &request, &dryRun)
 	addFlags(command, runHeading, func(flags *pflag.FlagSet) {
+		flags.StringVar(&site, "site", "", "retest the entries of the catalogue in `DIR`")
 		flags.Uint64Var(&request.Seed, "seed", 0, "`N` that makes the order of the runs repeatable (default: random)")
 	})
 	addCommandFlags(command, &request.Command)

@@ -56,13 +56,8 @@ type lookupRecord struct {
 
 // envFromSite fails only for a wrong flag or a failed write, since a job should rather run untuned than not at all.
 func (a *app) envFromSite(command *cobra.Command, l siteLookup, format string) error {
-	write := func(w io.Writer, changes []study.Variable) error { return results.WriteVariables(w, changes, format) }
-	switch {
-	case format == "json":
-	case l.unload && format == "modulefile":
-		write = results.WriteModuleRemoval
-	case write(io.Discard, nil) != nil:
-		return write(io.Discard, nil)
+	if err := results.WriteVariables(io.Discard, nil, format); err != nil && format != "json" {
+		return err
 	}
 	var answer catalogue.Answer
 	if loaded := study.CurrentlyLoaded(); !l.unload {
@@ -82,7 +77,7 @@ func (a *app) envFromSite(command *cobra.Command, l siteLookup, format string) e
 		}
 		return show.JSON(a.term.Out, record)
 	}
-	if err := write(io.Discard, answer.Changes); err != nil {
+	if err := results.WriteVariables(io.Discard, answer.Changes, format); err != nil {
 		answer = catalogue.Answer{Note: "nothing was set: " + err.Error()}
 	}
 	switch note := "autotune: " + show.Line(answer.Note); {
@@ -92,5 +87,5 @@ func (a *app) envFromSite(command *cobra.Command, l siteLookup, format string) e
 	default:
 		fmt.Fprintln(a.term.Err, note)
 	}
-	return write(a.term.Out, answer.Changes)
+	return results.WriteVariables(a.term.Out, answer.Changes, format)
 }

@@ -82,7 +82,7 @@ type changeRecord struct {
 }
 
 func (a *app) publish(ctx context.Context, site string, names []string, options catalogue.Options) error {
-	var studies []*study.Study
+	var studies []target.Stored
 	launchers := []string{"mpirun"}
 	for _, name := range names {
 		s, err := target.Find(a.dir, name)
@@ -90,7 +90,7 @@ func (a *app) publish(ctx context.Context, site string, names []string, options 
 			return err
 		}
 		// Identifying a launcher means running it, which is not done with one that another user names.
-		if studies = append(studies, s.Study); s.Own() && len(s.Site.MPI.Launcher) > 0 {
+		if studies = append(studies, s); s.Own() && len(s.Site.MPI.Launcher) > 0 {
 			launchers = append(launchers, s.Site.MPI.Launcher[0])
 		}
 		if s.Conclusion.Verdict == study.Improved && len(s.NodeSettings) > 0 {

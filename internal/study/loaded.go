@@ -1,6 +1,7 @@
 package study
 
 import (
+	"encoding/json"
 	"errors"
 	"net/url"
 	"os"
@@ -44,6 +45,10 @@ func (l Loaded) Marker() Variable {
 		if v.Knob != "" {
 			fields.Set("knob."+v.Name, string(v.Knob))
 		}
+		if v.Merge != nil {
+			merge, _ := json.Marshal(v.Merge) // it holds only text
+			fields.Set("merge."+v.Name, string(merge))
+		}
 	}
 	for _, v := range l.Was {
 		fields.Add("was", v.Name+"="+v.Value)
@@ -58,6 +63,9 @@ func CurrentlyLoaded() Loaded {
 	l := Loaded{Source: fields.Get("source"), Published: fields.Has("published"), Set: assignments(fields["set"]), Was: assignments(fields["was"])}
 	for i, v := range l.Set {
 		l.Set[i].Devices, l.Set[i].Knob = fields["devices."+v.Name], space.Name(fields.Get("knob."+v.Name))
+		if json.Unmarshal([]byte(fields.Get("merge."+v.Name)), &l.Set[i].Merge) != nil {
+			l.Set[i].Merge = nil
+		}
 	}
 	for _, name := range fields["unset"] {
 		l.Set = append(l.Set, Variable{Name: name, Remove: true})
@@ -131,7 +139,8 @@ func Begin(clean bool, prefixes []string) (Start, error) {
 	}
 	start := Start{Source: loaded.Source, Preset: loaded.Was}
 	for _, v := range loaded.Set {
-		if value, isSet := os.LookupEnv(v.Name); isSet != v.Remove {
+		forThisJob := v.Merge != nil && v.Merge.Rule == AddToExports
+		if value, isSet := os.LookupEnv(v.Name); isSet != v.Remove && !forThisJob {
 			v.Value, v.Reason = value, "Kept from "+loaded.Source+", which was loaded in every run"
 			start.Inherited = append(start.Inherited, v)
 		}
@@ -151,5 +160,14 @@ func (s Start) Whole(own []Variable) []Variable {
 		_, replaced := FindVariable(own, v.Name)
 		return replaced
 	})
-	return append(kept, own...)
+	whole := append(kept, own...)
+	// What carries the study's own settings to the ranks must now carry the inherited ones too.
+	for i, v := range whole[len(kept):] {
+		if earlier, _ := FindVariable(s.Inherited, v.Name); v.Merge.Forwards() && earlier.Merge.Forwards() {
+			merge := *v.Merge
+			merge.Entries = append(withoutKeys(slices.Clone(earlier.Merge.Entries), merge.Entries), merge.Entries...)
+			whole[len(kept)+i].Merge = &merge
+		}
+	}
+	return whole
 }

@@ -36,20 +36,10 @@ var plainFormats = map[string]Plain{
 		func(name, value string) string { return "setenv " + name + " " + cshQuote(value) + ";" },
 		func(name string) string { return "unsetenv " + name + ";" }, lineBreak,
 	},
-	"modulefile": {
-		func(name, value string) string { return "setenv " + name + " " + tclQuote(value) },
-		func(name string) string { return "unsetenv " + name }, unsafeInTcl,
-	},
 	"task-prolog": {
 		func(name, value string) string { return "export " + name + "=" + value },
 		func(name string) string { return "unset " + name }, regexp.MustCompile(`[\n\r]|\s$`),
 	},
-}
-
-// ModuleRemoval is for a module that is being unloaded, in which each command does its opposite.
-var ModuleRemoval = Plain{
-	func(name, value string) string { return "unsetenv " + name + " " + tclQuote(value) },
-	func(name string) string { return "setenv " + name + " {}" }, unsafeInTcl,
 }
 
 // PlainFormat returns the format of that name.

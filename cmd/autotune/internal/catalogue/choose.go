@@ -13,6 +13,7 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/study"
+	"autotune/knobs"
 )
 
 // reach is how many times larger or smaller than all measured sizes a job may be.
@@ -63,9 +64,9 @@ func (k Key) otherLibrary(job study.Conditions, aspect inventory.Aspect) string 
 	case k.Same(job, aspect):
 		return ""
 	case aspect == study.LibraryAspect:
-		return "no entry is for " + title(job.MPI)
+		return "no entry is for " + knobs.MPITitle(job.MPI)
 	}
-	return fmt.Sprintf("entry %s no longer fits: it is for %s, and this job has %s, which needs tuning again", k.ID, title(k.MPI), title(job.MPI))
+	return fmt.Sprintf("entry %s no longer fits: it is for %s, and this job has %s, which needs tuning again", k.ID, knobs.MPITitle(k.MPI), knobs.MPITitle(job.MPI))
 }
 
 func (k Key) difference(job study.Conditions, aspect inventory.Aspect) string {

@@ -35,7 +35,8 @@ type placement struct {
 	here bool
 }
 
-func (j Job) describe(ctx context.Context, c *Catalogue) (conditions study.Conditions, p placement, err error) {
+// describe leaves the MPI library open.
+func (j Job) describe(ctx context.Context) (conditions study.Conditions, p placement, err error) {
 	var slots int
 	if p.nodes, slots, err = j.nodes(); err != nil {
 		return conditions, p, err
@@ -54,8 +55,7 @@ func (j Job) describe(ctx context.Context, c *Catalogue) (conditions study.Condi
 	if j.PPN == 0 {
 		conditions.PPN = slots
 	}
-	conditions.MPI, err = c.library(ctx, j.MPI)
-	return conditions, p, err
+	return conditions, p, nil
 }
 
 // nodes reads Slurm's variables itself, since the usual way also asks the controller for the job's time limit.
@@ -87,7 +87,7 @@ func surveyFirst(ctx context.Context, nodes study.Nodes) (inventory.Node, error)
 
 // library runs a launcher to ask its version only if that is not known already. It is zero where there is no MPI.
 func (c *Catalogue) library(ctx context.Context, request knobs.MPIRequest) (study.Library, error) {
-	if request.Named == "" {
+	if request.Named == "" && request.Command == nil {
 		if known, found := c.launchers[Stamp(request.Launcher)]; found {
 			return known, nil
 		}

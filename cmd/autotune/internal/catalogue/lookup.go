@@ -67,7 +67,10 @@ func find(ctx context.Context, dir string, job Job) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	conditions, place, err := job.describe(ctx, c)
+	conditions, place, err := job.describe(ctx)
+	if err == nil {
+		conditions.MPI, err = c.library(ctx, job.MPI)
+	}
 	if err != nil {
 		return Entry{}, err
 	}
@@ -91,8 +94,8 @@ func find(ctx context.Context, dir string, job Job) (Entry, error) {
 // changes fits the entry's variables to this process's environment. users names the variables that the user has set otherwise.
 func (e Entry) changes() (changes []study.Variable, users []string) {
 	var yielded []space.Name
-	for _, v := range e.Variables {
-		if !e.usersOwn(v) {
+	for _, v := range results.Resolve(e.Variables) {
+		if v.Merge.Forwards() || !e.usersOwn(v) {
 			continue
 		}
 		// Half of a choice, such as a transport without its devices, could stop the job.
@@ -104,6 +107,7 @@ func (e Entry) changes() (changes []study.Variable, users []string) {
 		return slices.Contains(users, v.Name) || v.Knob != "" && slices.Contains(yielded, v.Knob)
 	})
 	loaded := study.Loaded{Source: e.source(), Published: true, Set: results.Resolve(kept)}
+	loaded.Set = append(loaded.Set, results.Resolve(study.SrunExports(loaded.Set))...)
 	for _, v := range loaded.Set {
 		if value, isSet := os.LookupEnv(v.Name); isSet {
 			loaded.Was = append(loaded.Was, study.Variable{Name: v.Name, Value: value})

@@ -9,7 +9,7 @@ import (
 
 	"autotune/internal/doc"
 	"autotune/internal/show"
-	"autotune/internal/study"
+	"autotune/knobs"
 )
 
 // Listing has a row for each entry.
@@ -19,7 +19,7 @@ func (c *Catalogue) Listing(entries []Entry) doc.Section {
 	for _, e := range entries {
 		library := "any"
 		if e.MPI.Name != "" {
-			library = title(e.MPI)
+			library = knobs.MPITitle(e.MPI)
 		}
 		section.Table.Add(e.ID, strings.Join(e.Workloads, ", "), library, cmp.Or(e.Partition, AnyPartition),
 			strconv.Itoa(e.Nodes), strconv.Itoa(e.PPN), e.Measured.Format(time.DateOnly), e.gain())
@@ -97,5 +97,3 @@ func (c Change) Summary() doc.Section {
 	}
 	return section
 }
-
-func title(l study.Library) string { return l.Name + " " + l.Version }

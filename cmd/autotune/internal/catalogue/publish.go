@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"autotune/cmd/autotune/internal/target"
 	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
@@ -31,10 +32,10 @@ type Options struct {
 
 // Publish adds an entry for each study, in place of any for the same jobs. If one study is refused, none is added.
 // It returns a sentence for each study that it passed over in order to keep a published gain.
-func Publish(dir string, studies []*study.Study, o Options) (change Change, passedOver []string, err error) {
+func Publish(dir string, studies []target.Stored, o Options) (change Change, passedOver []string, err error) {
 	entries, refusals := make([]Entry, len(studies)), make([]error, len(studies))
 	for i, s := range studies {
-		entries[i], refusals[i] = newEntry(s, o)
+		entries[i], refusals[i] = newEntry(s.Study, o)
 	}
 	if err := errors.Join(refusals...); err != nil {
 		return change, nil, fmt.Errorf("%w\nNothing was published", err)
@@ -158,10 +159,14 @@ func (c *Catalogue) lossBy(e Entry) (string, error) {
 
 func (e Entry) source() string { return "entry " + e.ID }
 
-func (c *Catalogue) write(e Entry, s *study.Study) error {
+func (c *Catalogue) write(e Entry, stored target.Stored) error {
 	// Replacing a file could fail a job that has it open over NFS.
 	if c.check(entriesFolder, e.ID, entryFile) == nil {
 		return nil
+	}
+	s := stored.Study
+	if !stored.Own() {
+		s = withoutPrograms(s)
 	}
 	for _, file := range s.Files {
 		if err := c.put([]byte(file.Text), 0o644, entriesFolder, e.ID, filesFolder, file.Name); err != nil {

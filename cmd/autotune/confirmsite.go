@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"autotune/cmd/autotune/internal/catalogue"
+	"autotune/internal/doc"
+	"autotune/internal/study"
+	"autotune/internal/usage"
+	"autotune/results"
+	"autotune/tuner"
+)
+
+// confirmSite retests each entry of a catalogue that fits these nodes. One that fails does not stop the others.
+func (a *app) confirmSite(ctx context.Context, dir string, asked study.Request, dryRun bool) error {
+	c, err := catalogue.Open(dir)
+	if err != nil {
+		return err
+	}
+	if a.job.Asked() {
+		return a.submit(ctx, asked, dryRun)
+	}
+	retests, err := c.Retests(ctx, a.where, asked)
+	if err != nil {
+		return err
+	}
+	var tests []*study.Study
+	var failures []error
+	summary := doc.Section{Title: "The catalogue's entries", Table: doc.NewTable(doc.Words("entry"), doc.Words("outcome"))}
+	for _, r := range retests {
+		switch {
+		case r.Untestable != nil:
+			summary.Table.Add(r.ID, "not tested: "+r.Untestable.Error())
+			continue
+		case dryRun || ctx.Err() != nil:
+			summary.Table.Add(r.ID, "fits, and is yet to be tested")
+			continue
+		}
+		watcher := a.term.Watch()
+		test, err := tuner.Confirm(ctx, r.Request, []*study.Study{r.Study}, a.tunerOptions(watcher))
+		watcher.Close()
+		if err != nil {
+			failures = append(failures, err)
+			summary.Table.Add(r.ID, "could not be tested")
+			continue
+		}
+		tests = append(tests, test...)
+		summary.Table.Add(r.ID, retestOutcome(test[0]))
+	}
+	harmful, err := results.WriteRetests(a.term.Out, tests, a.term.JSON)
+	out := a.term.Out
+	if a.term.JSON {
+		out = a.term.Err
+	} else if len(tests) > 0 {
+		fmt.Fprintln(out)
+	}
+	switch err = errors.Join(append(failures, err, doc.ScreenOf(out).Write(out, summary))...); {
+	case err != nil:
+		return err
+	case harmful:
+		return errStatus3
+	case len(tests) == 0 && !dryRun:
+		return usage.Errorf("no entry of %s could be tested here; run this in a job of an entry's size, with its MPI loaded", dir)
+	}
+	return nil
+}
+
+func retestOutcome(test *study.Study) string {
+	harmful, _ := results.WriteRetests(io.Discard, []*study.Study{test}, true) // io.Discard cannot fail
+	switch c := test.Conclusion; {
+	case harmful:
+		return "now harms: withdraw it, and tune again"
+	case c.Verdict == study.Improved:
+		return fmt.Sprintf("still helps, by %.2fx", c.Speedup.Estimate)
+	case c.Verdict == study.Unproven || c.CouldNotTell():
+		return "could not tell: test again with more --trials"
+	}
+	return "no longer helps: tune again"
+}

@@ -1,0 +1,85 @@
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"autotune/knobs"
+	"autotune/test/links"
+	"autotune/test/rig"
+	"autotune/test/site"
+)
+
+// BenchmarkSiteLookup times env --site on a catalogue of 1,000 entries, in turn with autotune version.
+// The entries need no device, so no other node is asked.
+func BenchmarkSiteLookup(b *testing.B) {
+	const entries, runs = 1000, 50
+	rig.Need(b, "mpirun")
+	library, err := knobs.DetectMPI(b.Context(), knobs.MPIRequest{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	binary, work, here := rig.Binary(b), b.TempDir(), site.Here(b)
+	dir := filepath.Join(work, "site")
+	publish := []string{"publish", "--site", dir, "--dir", work}
+	for i := range entries {
+		s := site.Study(fmt.Sprint("s", i), here, 2+i%50)
+		s.Site.MPI, s.Request.Workloads = library.Identity(), []string{fmt.Sprint("work", i/50)}
+		publish = append(publish, site.Store(b, work, s)...)
+	}
+	rig.Must(b, exec.Command(binary, publish...))
+	var lookups, versions []time.Duration
+	timed := func(want string, args ...string) time.Duration {
+		cmd, began := exec.Command(binary, args...), time.Now()
+		cmd.Env = site.InJob(8, 1)
+		if got := rig.Must(b, cmd); !strings.Contains(got.Stdout, want) {
+			b.Fatal(got)
+		}
+		return time.Since(began)
+	}
+	for b.Loop() {
+		for range runs {
+			lookups, versions = append(lookups, timed("TUNED=", "env", "--site", dir)), append(versions, timed("autotune", "version"))
+		}
+	}
+	slices.Sort(lookups)
+	slices.Sort(versions)
+	lookup, version := lookups[len(lookups)/2].Seconds(), versions[len(versions)/2].Seconds()
+	b.ReportMetric(1000*lookup, "ms/lookup")
+	b.ReportMetric(1000*version, "ms/version")
+	b.ReportMetric(lookup/version, "lookup/version")
+}
+
+// BenchmarkCheckAgainst counts the alarms of check --links --against on two nodes: in 40 runs on a healthy
+// testbed, and in 20 with one rail at half its rate on every node. It records seven references in turn.
+func BenchmarkCheckAgainst(b *testing.B) {
+	const nodes, rounds = 2, 20
+	bed := rig.NewTestbed(b, nodes)
+	var alarms, caught, all float64
+	for b.Loop() {
+		all++
+		for round := range rounds {
+			if round%3 == 0 {
+				links.Check(b, bed, nodes, "--save", "reference.json")
+			}
+			for range 2 {
+				if status, _ := links.Check(b, bed, nodes, "--against", "reference.json"); status != 0 {
+					alarms++
+				}
+			}
+			rail := fmt.Sprint("hs", round%2)
+			links.ShapeAll(b, bed, nodes, rail, "2gbit")
+			if status, named := links.Check(b, bed, nodes, "--against", "reference.json"); status == 3 && slices.Equal(named, []string{"network-slower tb1,tb2 " + rail}) {
+				caught++
+			}
+			links.ShapeAll(b, bed, nodes, rail, "4gbit")
+		}
+	}
+	b.ReportMetric(alarms/all, "false-alarms/40")
+	b.ReportMetric(caught/all, "caught/20")
+}
