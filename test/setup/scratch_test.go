@@ -11,15 +11,19 @@ import (
 	"autotune/test/rig"
 )
 
-// fakeEthtool stands in for an adapter with rings, channels and coalescing, in ethtool's layout.
+// fakeEthtool is an adapter with rings, channels and coalescing, in ethtool's layout. $DRIVER picks the rules for coalescing.
 const fakeEthtool = `#!/bin/sh
 cd "$AUTOTUNE_ROOT/nic" || exit
+case "$DRIVER $3 $(cat adaptive-rx)" in
+"ice rx-usecs on") exit 1 ;;
+"mlx5 adaptive-rx "*) echo 3 >rx-usecs; echo 32 >rx-frames ;;
+esac
 case $1 in
 -[KGLC]) echo "$4" >"./$3" ;;
 -k) printf 'Features for ib0:\ngeneric-receive-offload: %s\nrx-gro-hw: off [fixed]\n' "$(cat gro)" ;;
 -g) printf 'Ring parameters for ib0:\nPre-set maximums:\nRX:\t\t8192\nTX:\t\t8192\nCurrent hardware settings:\nRX:\t\t%s\nRX Mini:\tn/a\nTX:\t\t64\n' "$(cat rx)" ;;
 -l) printf 'Channel parameters for ib0:\nPre-set maximums:\nCombined:\t63\nCurrent hardware settings:\nRX:\t\tn/a\nCombined:\t%s\n' "$(cat combined)" ;;
--c) printf 'Coalesce parameters for ib0:\nAdaptive RX: %s  TX: on\nrx-usecs: %s\nrx-usecs-irq: n/a\n' "$(cat adaptive-rx)" "$(cat rx-usecs)" ;;
+-c) printf 'Coalesce parameters for ib0:\nAdaptive RX: %s  TX: on\nrx-usecs: %s\nrx-usecs-irq: n/a\nrx-frames: %s\n' "$(cat adaptive-rx)" "$(cat rx-usecs)" "$(cat rx-frames)" ;;
 esac
 `
 
@@ -47,14 +51,22 @@ var scratchNode = map[string][2]string{
 	"nic/combined":                           {"8", "12"},
 	"nic/adaptive-rx":                        {"on", "off"},
 	"nic/rx-usecs":                           {"16", "7"},
+	"nic/rx-frames":                          {"1", "1"},
 }
 
 func TestScriptOnScratchTree(t *testing.T) {
+	for driver, frames := range map[string]string{"ice": "1", "mlx5": "32"} {
+		t.Run(driver, func(t *testing.T) { testScript(t, driver, frames) })
+	}
+}
+
+func testScript(t *testing.T, driver, framesAfter string) {
 	script, root, tools := filepath.Join(generate(t, "script", everyMechanism), "autotune-node.sh"), t.TempDir(), t.TempDir()
 	before, after := map[string]string{}, map[string]string{}
 	for path, values := range scratchNode {
 		before[path], after[path] = values[0]+"\n", values[1]+"\n"
 	}
+	after["nic/rx-frames"] = framesAfter + "\n"
 	plant(t, root, before)
 	// A folder cannot be read either, and so stands for the file of an offline CPU.
 	if err := os.MkdirAll(filepath.Join(root, cpu, "cpu2/cpufreq/scaling_governor"), 0o755); err != nil {
@@ -64,7 +76,7 @@ func TestScriptOnScratchTree(t *testing.T) {
 	run := func(verb string, status int, want map[string]string) rig.Result {
 		t.Helper()
 		cmd := exec.Command(script, verb)
-		cmd.Env = append(os.Environ(), "AUTOTUNE_ROOT="+root, "PATH="+tools+":"+os.Getenv("PATH"))
+		cmd.Env = append(os.Environ(), "AUTOTUNE_ROOT="+root, "DRIVER="+driver, "PATH="+tools+":"+os.Getenv("PATH"))
 		got, files := rig.Run(t, cmd), tree(t, root)
 		maps.DeleteFunc(files, func(path, _ string) bool { return strings.HasPrefix(path, "run/") })
 		if got.Status != status || !maps.Equal(files, want) {
@@ -97,6 +109,7 @@ func TestShellcheck(t *testing.T) {
 	rig.Must(t, exec.Command("shellcheck",
 		filepath.Join(generate(t, "script", everyMechanism), "autotune-node.sh"),
 		filepath.Join(generate(t, "script", onTestbed), "autotune-node.sh"),
+		filepath.Join(generate(t, "systemd", onTestbed), "90-autotune"),
 		filepath.Join(generate(t, "networkmanager", everyMechanism), "autotune-networkmanager.sh")))
 }
 
@@ -120,7 +133,10 @@ func TestNetworkManagerKeyfiles(t *testing.T) {
 	rig.Must(t, exec.Command(script, profiles))
 	after := tree(t, profiles)
 	rig.WantText(t, after["ib0.nmconnection"], "[infiniband]\nmtu=65520\ntransport-mode=connected\n", "address1=192.0.2.1/24",
-		"feature-gro=false", "ring-rx=4096", "coalesce-adaptive-rx=0", "coalesce-rx-usecs=7")
+		"feature-gro=false", "ring-rx=4096", "coalesce-adaptive-rx=0")
+	if strings.Contains(after["ib0.nmconnection"], "rx-usecs") {
+		t.Error("the delay goes in one call with adaptive mode, and mlx5 would lose it")
+	}
 	rig.WantText(t, after["hs0.nmconnection"], "[ethernet]\nmtu=9000\n")
 	if after["ib00.nmconnection"] != before["ib00.nmconnection"] {
 		t.Error("another device's profile changed")
@@ -146,12 +162,11 @@ func TestNetplanMerges(t *testing.T) {
 	rig.Must(t, exec.Command("unshare", "-rnm", "sh", "-ec", `mount -t tmpfs none /run; netplan generate --root-dir "$0"`, root))
 	made := tree(t, filepath.Join(root, "run/systemd/network"))
 	rig.WantText(t, made["10-netplan-ib0.network"], "Mode=connected", "MTUBytes=65520", "Address=192.0.2.1/24")
-	rig.WantText(t, made["10-netplan-ib0.link"], "GenericReceiveOffload=false")
 }
 
 // The network scripts read an ifcfg file by sourcing it.
 func TestIfcfgAppends(t *testing.T) {
 	fragment := tree(t, generate(t, "ifcfg", everyMechanism))["ifcfg-ib0.append"]
 	got := rig.Must(t, exec.Command("bash", "-ec", "IPADDR=192.0.2.1\nMTU=2044\n"+fragment+`echo "$IPADDR $TYPE $CONNECTED_MODE $MTU $ETHTOOL_OPTS"`))
-	rig.WantText(t, got.Stdout, "192.0.2.1 InfiniBand yes 65520 -K ib0 gro off; -G ib0 rx 4096; -L ib0 combined 12; -C ib0 adaptive-rx off; -C ib0 rx-usecs 7\n")
+	rig.WantText(t, got.Stdout, "192.0.2.1 InfiniBand yes 65520 -K ib0 gro off; -G ib0 rx 4096\n")
 }

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"autotune/internal/study"
@@ -17,8 +18,11 @@ type spelt struct {
 // spellings has a system's names for each setting of an interface that it can express.
 type spellings map[spelt][]string
 
-func (names spellings) carries(s study.NodeSetting) bool {
-	return names[spelt{s.Mechanism, s.Key}] != nil
+// carries leaves out a delay that goes with a change of adaptive mode. These systems send both in one call,
+// and mlx5 then puts its own default in the delay's place.
+func (names spellings) carries(s study.NodeSetting, all settings) bool {
+	lost := s.Mechanism == study.Coalesce && slices.ContainsFunc(all, s.Follows)
+	return !lost && names[spelt{s.Mechanism, s.Key}] != nil
 }
 
 // lines formats a name and a value for each setting carried. Switches are spelt as off and on say.
@@ -85,8 +89,8 @@ var (
 	}
 )
 
-func networkdCarries(s study.NodeSetting) bool {
-	return networkdIPoIB.carries(s) || networkdMTU.carries(s) || udevLink.carries(s)
+func networkdCarries(s study.NodeSetting, all settings) bool {
+	return networkdIPoIB.carries(s, all) || networkdMTU.carries(s, all) || udevLink.carries(s, all)
 }
 
 // networkdFiles uses a drop-in, since a second .network file would replace the one with the address.
@@ -141,13 +145,8 @@ func linkMatch(device string) string {
 	return "Property=ID_NET_NAME_" + map[string]string{"o": "ONBOARD", "s": "SLOT", "p": "PATH"}[found[1]]
 }
 
-var netplan = spellings{
-	{study.IPoIBMode, ""}:  {"infiniband-mode"},
-	{study.MTU, ""}:        {"mtu"},
-	{study.Offload, "tso"}: {"tcp-segmentation-offload", "tcp6-segmentation-offload"},
-	{study.Offload, "gso"}: {"generic-segmentation-offload"},
-	{study.Offload, "gro"}: {"generic-receive-offload"},
-}
+// Offloads are left out: netplan matches a device by the name that the kernel gave it, and so misses one that udev renames.
+var netplan = spellings{{study.IPoIBMode, ""}: {"infiniband-mode"}, {study.MTU, ""}: {"mtu"}}
 
 func netplanFiles(all settings) []File {
 	text := "# netplan merges entries of the same ID and kind. Where a device is a bond or a VLAN, or has another ID, spell it so here.\n" +
@@ -158,8 +157,10 @@ func netplanFiles(all settings) []File {
 	return append(modeRules(all), File{"90-autotune.yaml", private, text})
 }
 
-func ifcfgCarries(s study.NodeSetting) bool {
-	return s.Mechanism == study.IPoIBMode || s.Mechanism == study.MTU || ethtoolOptions[s.Mechanism] != ""
+// On Rocky Linux it is NetworkManager that reads these files. It passes over channels, and rejects the whole profile,
+// address and all, for a coalescing switch as ethtool spells it.
+func ifcfgCarries(s study.NodeSetting, _ settings) bool {
+	return slices.Contains([]study.Mechanism{study.IPoIBMode, study.MTU, study.Offload, study.Ring}, s.Mechanism)
 }
 
 func ifcfgFiles(all settings) []File {
@@ -177,7 +178,7 @@ func ifcfgFiles(all settings) []File {
 			case s.Mechanism == study.MTU:
 				text += "MTU=" + s.Value + "\n"
 			default:
-				ethtool = append(ethtool, strings.Join([]string{ethtoolOptions[s.Mechanism], device, s.Key, s.Value}, " "))
+				ethtool = append(ethtool, strings.Join([]string{s.Mechanism.EthtoolOption(), device, s.Key, s.Value}, " "))
 			}
 		}
 		if len(ethtool) > 0 {

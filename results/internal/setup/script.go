@@ -1,8 +1,10 @@
 package setup
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -22,36 +24,28 @@ var (
 	unitText string
 	//go:embed templates/playbook.yml
 	playbookText string
+	//go:embed templates/dispatcher.sh
+	dispatcherText string
 
 	script = template.Must(template.New("script").Funcs(template.FuncMap{"shellLine": shellLine}).Parse(scriptText))
 )
 
-// ethtoolOptions has the option that sets each of ethtool's mechanisms.
-var ethtoolOptions = map[study.Mechanism]string{study.Offload: "-K", study.Ring: "-G", study.Channels: "-L", study.Coalesce: "-C"}
+// shellFunctions has the script's function for each mechanism that spans many files.
+var shellFunctions = map[study.Mechanism]string{study.IRQAffinity: "local_irqs", study.Governor: "governors", study.IdleLatency: "idle_states"}
 
 // shellLine is the command that prints a setting's places and values.
-func shellLine(s study.NodeSetting) string {
-	link := "/sys/class/net/" + s.Device
-	var place string
-	switch s.Mechanism {
-	case study.IRQAffinity:
-		return "local_irqs " + s.Device
-	case study.Governor:
-		return fmt.Sprintf("governors '%s'", s.Value)
-	case study.IdleLatency:
-		return fmt.Sprintf("idle_states '%s'", s.Value)
-	case study.IPoIBMode:
-		place = link + "/mode"
-	case study.MTU:
-		place = link + "/mtu"
-	case study.TxQueue:
-		place = link + "/tx_queue_len"
-	case study.Sysctl:
-		place = "/proc/sys/" + strings.ReplaceAll(s.Key, ".", "/")
-	default:
-		place = strings.Join([]string{"ethtool", ethtoolOptions[s.Mechanism], s.Device, s.Key}, "/")
+func shellLine(s study.NodeSetting) (string, error) {
+	place := s.File()
+	if option := s.Mechanism.EthtoolOption(); option != "" {
+		place = strings.Join([]string{"ethtool", option, s.Device, s.Key}, "/")
 	}
-	return fmt.Sprintf("echo '%s %s'", place, s.Value)
+	if place != "" {
+		return fmt.Sprintf("echo '%s %s'", place, s.Value), nil
+	}
+	if function, known := shellFunctions[s.Mechanism]; known {
+		return fmt.Sprintf("%s '%s'", function, cmp.Or(s.Device, s.Value)), nil
+	}
+	return "", fmt.Errorf("the script cannot set %s", s.Name())
 }
 
 func scriptFiles(all settings) []File {
@@ -62,8 +56,17 @@ func scriptFiles(all settings) []File {
 	return []File{{"autotune-node.sh", executable, b.String()}}
 }
 
+const dispatcherFile = "90-autotune"
+
+func dispatcherFiles(all settings) []File {
+	if len(all.devices()) == 0 {
+		return nil
+	}
+	return []File{{dispatcherFile, executable, dispatcherText}}
+}
+
 func systemdFiles(all settings) []File {
-	return append(scriptFiles(all), File{"autotune-node.service", readable, unitText})
+	return slices.Concat(scriptFiles(all), []File{{"autotune-node.service", readable, unitText}}, dispatcherFiles(all))
 }
 
 func ansibleFiles(all settings) []File {
@@ -96,5 +99,5 @@ func tunedFiles(all settings) []File {
 		files = scriptFiles(rest)
 		files[0].Path = "autotune/" + files[0].Path
 	}
-	return append(files, File{"autotune/tuned.conf", readable, text})
+	return slices.Concat(files, []File{{"autotune/tuned.conf", readable, text}}, dispatcherFiles(all))
 }

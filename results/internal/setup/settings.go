@@ -45,7 +45,7 @@ func (all settings) on(device string) settings {
 	return found
 }
 
-func everything(study.NodeSetting) bool { return true }
+func everything(study.NodeSetting, settings) bool { return true }
 
 func isSysctl(s study.NodeSetting) bool { return s.Mechanism == study.Sysctl }
 

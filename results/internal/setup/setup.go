@@ -33,21 +33,24 @@ type File struct {
 
 // format renders the settings that it can carry. A file's text goes below a header, in # comments.
 type format struct {
-	name    string
-	carries func(study.NodeSetting) bool
+	name string
+	// carries is also given all the settings, since one may depend on another.
+	carries func(study.NodeSetting, settings) bool
 	render  func(settings) []File
 	install string
 }
 
+const installDispatcher = "Where NetworkManager runs, copy any " + dispatcherFile + " to /etc/NetworkManager/dispatcher.d. "
+
 var formats = []format{
 	{"script", everything, scriptFiles, "Run autotune-node.sh as root on each node. It holds until the next boot; `autotune-node.sh undo` goes back."},
-	{"systemd", everything, systemdFiles, "Copy autotune-node.sh to /usr/local/sbin and the unit to /etc/systemd/system, then: systemctl enable --now autotune-node"},
-	{"sysctl", isSysctl, sysctlFiles, "Copy 90-autotune.conf to /etc/sysctl.d, then: sysctl -p /etc/sysctl.d/90-autotune.conf"},
+	{"systemd", everything, systemdFiles, installDispatcher + "Copy autotune-node.sh to /usr/local/sbin and the unit to /etc/systemd/system, then: systemctl enable --now autotune-node"},
+	{"sysctl", func(s study.NodeSetting, _ settings) bool { return isSysctl(s) }, sysctlFiles, "Copy 90-autotune.conf to /etc/sysctl.d, then: sysctl -p /etc/sysctl.d/90-autotune.conf"},
 	{"networkmanager", networkManager.carries, networkManagerFiles, "Run autotune-networkmanager.sh as root on each node, or give it an image's folder of keyfiles."},
-	{"networkd", networkdCarries, networkdFiles, "Copy any .rules file to /etc/udev/rules.d, and the rest to /etc/systemd/network. Name each DEVICE.network.d after the .network file that `networkctl status DEVICE` shows."},
+	{"networkd", networkdCarries, networkdFiles, "These need systemd 243 or later: an older one, as in RHEL 8, would apply a .link file to the wrong device. Copy any .rules file to /etc/udev/rules.d, and the rest to /etc/systemd/network. Name each DEVICE.network.d after the .network file that `networkctl status DEVICE` shows."},
 	{"netplan", netplan.carries, netplanFiles, "Copy 90-autotune.yaml to /etc/netplan and any .rules file to /etc/udev/rules.d, then: netplan try"},
 	{"ifcfg", ifcfgCarries, ifcfgFiles, "Append each ifcfg-DEVICE.append to /etc/sysconfig/network-scripts/ifcfg-DEVICE, which keeps the node's address."},
-	{"tuned", everything, tunedFiles, "Copy the folder autotune to /etc/tuned/profiles (/etc/tuned before tuned 2.23), then: tuned-adm profile CURRENT-PROFILE autotune"},
+	{"tuned", everything, tunedFiles, installDispatcher + "Copy the folder autotune to /etc/tuned/profiles (/etc/tuned before tuned 2.23), then: tuned-adm profile CURRENT-PROFILE autotune"},
 	{"ansible", everything, ansibleFiles, "Run: ansible-playbook -i INVENTORY autotune.yml -e autotune_hosts=PATTERN"},
 }
 
@@ -90,7 +93,7 @@ func Render(s *study.Study, formatName string) ([]Set, error) {
 		if len(groups) > 1 {
 			set.Folder = g.folder()
 		}
-		carried, omitted := g.settings.split(f.carries)
+		carried, omitted := g.settings.split(func(s study.NodeSetting) bool { return f.carries(s, g.settings) })
 		for _, setting := range omitted {
 			set.Omitted = append(set.Omitted, describe(setting))
 		}

@@ -81,8 +81,34 @@ get() {
 put() {
 	case $1 in
 	/*) echo "$2" >"$root$1" ;; # IPoIB's mode needs the newline
-	*) split "$1" && ethtool "$option" "$device" "$key" "$2" >/dev/null ;;
-	esac 2>/dev/null
+	*)
+		split "$1"
+		ethtool "$option" "$device" "$key" "$2" && return
+		# Intel's drivers refuse a new delay while adaptive mode is on.
+		[ "$option" = -C ] && [ "$key" != adaptive-rx ] && [ "$(get "${1%/*}/adaptive-rx")" = on ] || return
+		ethtool -C "$device" adaptive-rx off && ethtool -C "$device" "$key" "$2"
+		ethtool -C "$device" adaptive-rx on
+		;;
+	esac >/dev/null 2>&1
+	case $1 in */mode | */mtu) refit "${1%/*}" ;; esac
+}
+
+# A TCP connection keeps the segment size of its handshake, and hangs once that no longer fits the MTU.
+# This resets those of NFS, Lustre, GPFS and BeeGFS, whose clients open them again.
+refit() {
+	[ -z "$root" ] || return 0
+	ss -Htni state established '( dport = 2049 or dport = 988 or sport = 988 or dport = 1191 or sport = 1191 or dport = 8003 or dport = 8005 )' 2>/dev/null |
+		awk -v mtu="$(get "$1/mtu")" '
+			/^[0-9]/ { ends = $3 " " $4 }
+			match($0, /advmss:[0-9]+/) && substr($0, RSTART + 7, RLENGTH - 7) + 40 > mtu + 0 { print ends }' |
+		while read -r near far; do
+			ip route get "$(echo "${far%:*}" | tr -d '[]')" | grep -qF " dev ${1##*/} " && ss -K src "$near" dst "$far" >/dev/null
+		done
+}
+
+# Prints the names that mlx5 resets whenever adaptive coalescing is switched.
+followers() {
+	targets | awk '$1 ~ /\/adaptive-rx$/ { sub(/adaptive-rx$/, "", $1); print $1 "rx-usecs"; print $1 "rx-frames" }'
 }
 
 fail() {
@@ -101,12 +127,14 @@ await_carrier() {
 note() { echo "$1|$2" >>"$journal" || exit 1; }
 
 apply() {
+	: >>"$journal"
 	# All originals come first: a change of mode moves the MTU and the offloads.
 	while read -r name _; do
-		grep -qsF "$name|" "$journal" && continue
+		[ -z "$name" ] || grep -qF "$name|" "$journal" && continue
 		found=$(get "$name") && note "$name" "$found"
 	done <<-END
 		$(targets)
+		$(followers)
 	END
 	refused=
 	while read -r name value; do
@@ -119,6 +147,9 @@ apply() {
 			await_carrier "$name"
 			now=$(get "$name")
 			note "$name" "$now"
+			[ "${name##*/}" != adaptive-rx ] || for moved in rx-usecs rx-frames; do
+				reading=$(get "${name%/*}/$moved") && note "${name%/*}/$moved" "$reading"
+			done
 			if [ "$now" = "$value" ]; then
 				echo "changed $name: $found -> $value"
 			else
@@ -163,7 +194,7 @@ ours() {
 }
 
 undo() {
-	[ -s "$journal" ] || return 0
+	[ -e "$journal" ] || return 0
 	while IFS='|' read -r name original; do
 		[ -n "$name" ] || continue
 		found=$(get "$name")

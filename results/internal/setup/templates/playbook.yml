@@ -14,6 +14,7 @@
   vars:
     script: "{{ autotune_prefix | default('') }}/usr/local/sbin/autotune-node.sh"
     units: "{{ autotune_prefix | default('') }}/etc/systemd/system"
+    dispatchers: "{{ autotune_prefix | default('') }}/etc/NetworkManager/dispatcher.d"
     wanted: "{{ autotune_state | default('present') != 'absent' }}"
   tasks:
     - name: Set or undo the settings now
@@ -40,6 +41,18 @@
             - {src: autotune-node.sh, dest: "{{ script }}", mode: "0755"}
             - {src: autotune-node.service, dest: "{{ units }}/autotune-node.service", mode: "0644"}
 
+        - name: Look for NetworkManager
+          ansible.builtin.stat:
+            path: "{{ dispatchers }}"
+          register: dispatcher_folder
+
+        - name: Set them again when NetworkManager brings a link up
+          when: dispatcher_folder.stat.exists and (playbook_dir ~ '/90-autotune') is exists
+          ansible.builtin.copy:
+            src: 90-autotune
+            dest: "{{ dispatchers }}/90-autotune"
+            mode: "0755"
+
         - name: Enable the unit
           ansible.builtin.file:
             src: ../autotune-node.service
@@ -57,3 +70,4 @@
         - "{{ units }}/multi-user.target.wants/autotune-node.service"
         - "{{ units }}/autotune-node.service"
         - "{{ script }}"
+        - "{{ dispatchers }}/90-autotune"
