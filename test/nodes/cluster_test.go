@@ -84,15 +84,26 @@ func (c *cluster) expectState(when, want string) {
 	}
 }
 
-// drift returns the lines of the present state that the wanted one lacks.
+// drift returns the lines that the present state has gained, and those that it has lost.
 func (c *cluster) drift(want string) (lines []string) {
+	surplus := map[string]int{}
 	for line := range strings.Lines(c.State()) {
-		if !strings.Contains(want, line) {
-			lines = append(lines, line)
+		surplus[line]++
+	}
+	for line := range strings.Lines(want) {
+		surplus[line]--
+	}
+	for line, count := range surplus {
+		if count != 0 {
+			lines = append(lines, fmt.Sprintf("%+d %s", count, line))
 		}
 	}
+	slices.Sort(lines)
 	return lines
 }
+
+// all names every node, for --hosts.
+func (c *cluster) all() string { return strings.Join(c.hosts, ",") }
 
 // processes lists autotune's processes on a node whose command lines have the word.
 func (c *cluster) processes(node, word string) (pids []int) {

@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	faultCount = flag.Int("faults", len(faults)-1, "number of faults to inject; the kinds take turns")
+	faultCount = flag.Int("faults", len(faults), "number of faults to inject; the kinds take turns")
 	faultSeed  = flag.Uint64("fault-seed", 1, "seed of the moments and the victims")
 	faultBeds  = flag.Int("fault-testbeds", 3, "number of testbeds to spread the faults over")
+	faultNodes = flag.Int("fault-nodes", 2, "number of nodes in each testbed")
 )
 
 // trouble is one run that meets one fault.
@@ -56,6 +57,17 @@ func fill(x trouble, node, folder string) {
 	x.awaitEnd()
 	x.awaitState()
 	x.sh(node, "rm "+folder+"/filler")
+}
+
+// whileRenamed swaps the names of the victim's two fast interfaces until the run, and all that it started, has ended.
+func whileRenamed(x trouble, end func()) {
+	const swap = `for d in hs0 hs1; do ip link set $d down; done
+		ip link set hs0 name spare; ip link set hs1 name hs0; ip link set spare name hs1
+		for d in hs0 hs1; do ip link set $d up; done`
+	x.sh(x.host(), swap)
+	end()
+	x.await("processes are left", x.leftovers)
+	x.sh(x.host(), swap)
 }
 
 var faults = []struct {
@@ -98,12 +110,20 @@ var faults = []struct {
 			if !strings.Contains(x.output(), "fix it with: echo") {
 				x.t.Errorf("a failed restore was not reported:\n%s", x.output())
 			}
-			x.expect(0, "restore --hosts tb[1-2]", "Restored "+x.host())
+			x.expect(0, "restore --hosts "+x.all(), "Restored "+x.host())
 		}
 	}},
 	{"full disk under a journal", func(x trouble) { fill(x, x.host(), "/run") }},
 	{"full disk under the results", func(x trouble) { fill(x, "tb0", "/var/tmp") }},
-	// This one takes the restorer's full 20 s, so the quick subset stops short of it.
+	{"renamed interfaces", func(x trouble) { whileRenamed(x, x.awaitEnd) }},
+	{"renamed interfaces and SIGKILL of their agent", func(x trouble) {
+		agents, _ := x.agents(x.host())
+		signal(syscall.SIGSTOP, agents...)
+		whileRenamed(x, func() {
+			signal(syscall.SIGKILL, agents...)
+			x.awaitEnd()
+		})
+	}},
 	{"SIGSTOP of an agent", func(x trouble) {
 		agents, _ := x.agents(x.host())
 		signal(syscall.SIGSTOP, agents...)
@@ -132,7 +152,7 @@ func TestNodesComeBackFromEveryFault(t *testing.T) {
 	for bed := range *faultBeds {
 		go func() {
 			done <- t.Run(fmt.Sprint("testbed", bed), func(t *testing.T) {
-				c := newCluster(t, 2)
+				c := newCluster(t, *faultNodes)
 				before := c.State()
 				for i := bed; i < *faultCount; i += *faultBeds {
 					if injectFault(c, before, i) {
@@ -150,9 +170,9 @@ func TestNodesComeBackFromEveryFault(t *testing.T) {
 // injectFault reports whether the nodes were changed when the fault came.
 func injectFault(c *cluster, before string, i int) bool {
 	fault, random, name := faults[i%len(faults)], rand.New(rand.NewPCG(*faultSeed, uint64(i))), fmt.Sprint("fault", i)
-	cmd := c.command(strings.Fields(fmt.Sprintf("%s --hosts tb[1-2] --dir /var/tmp/results --name %s --seed %d", endlessStudy, name, i+1))...)
+	cmd := c.command(strings.Fields(fmt.Sprintf("%s --hosts %s --dir /var/tmp/results --name %s --seed %d", endlessStudy, c.all(), name, i+1))...)
 	cmd.Env = append(cmd.Env, "AUTOTUNE_NODE_TIMEOUT=4s")
-	x := trouble{c, c.start(cmd), before, random.IntN(2)}
+	x := trouble{c, c.start(cmd), before, random.IntN(len(c.hosts))}
 	// Most faults come during the search, and the rest from the plan on, as the leases are taken.
 	early := random.IntN(5) == 0
 	c.await("no plan was shown", func() []string {

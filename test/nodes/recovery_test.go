@@ -43,7 +43,10 @@ func TestRecoveryNeverUndoesAnApply(t *testing.T) {
 	r := c.start(c.command(endless...))
 	c.awaitTrial(r)
 	c.expect(1, "--workload storage --scope all --yes --hosts tb[1-2]", "another autotune is changing tb[1-2]")
+	const usersStudy = "--workload latency --engine tcp --hosts tb[1-2] --trials 2"
+	c.expect(0, usersStudy, "Another autotune is changing the settings of tb[1-2]")
 	c.wipeOut(r)
+	c.expect(0, usersStudy, "An interrupted run has left tb[1-2] changed (", "mtu of hs0")
 	if c.mtus() != "4200 4200" {
 		t.Fatalf("the killed run left MTUs of %s", c.mtus())
 	}
