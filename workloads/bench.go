@@ -1,12 +1,14 @@
 package workloads
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/workloads/internal/files"
 	"autotune/workloads/internal/step"
 	"autotune/workloads/internal/tcp"
 )
@@ -19,9 +21,11 @@ type Bench struct {
 	engine   step.Engine
 	messages []step.Phase
 	// tcp runs the io phases on storage.
-	tcp      tcp.Runner
-	storage  inventory.Network
+	tcp     tcp.Runner
+	storage inventory.Network
+	// io also has the file phases, which run in folder. That is nil without --storage-dir.
 	io       []step.Phase
+	folder   *files.Folder
 	notes    []string
 	pace     pace
 	rules    []study.Rule
@@ -92,6 +96,9 @@ func eachAlone(knobs space.Space, knob space.Knob) (configs []space.Config) {
 // Notes returns the sentences that a result from this bench must carry.
 func (b *Bench) Notes() []string {
 	notes := slices.Concat(b.notes, b.ioNotes(), b.saturation())
+	if b.folder != nil {
+		notes = append(notes, b.folder.Limits())
+	}
 	if b.engine == nil {
 		return notes
 	}
@@ -101,7 +108,7 @@ func (b *Bench) Notes() []string {
 // Close frees the engine.
 func (b *Bench) Close() error {
 	if b.engine == nil {
-		return nil
+		return b.closeFolder()
 	}
-	return b.engine.Close()
+	return errors.Join(b.engine.Close(), b.closeFolder())
 }

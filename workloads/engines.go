@@ -10,6 +10,7 @@ import (
 	"autotune/internal/usage"
 	"autotune/knobs"
 	"autotune/runners"
+	"autotune/workloads/internal/files"
 	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/profile"
 	"autotune/workloads/internal/step"
@@ -62,6 +63,7 @@ func Register(agent *runners.Agent) {
 			kind.register(agent)
 		}
 	}
+	files.Register(agent)
 	profile.Register(agent)
 }
 
@@ -81,11 +83,14 @@ func engineChoices(request study.Request) ([]engineKind, error) {
 	return choices, nil
 }
 
-// CheckRequest finds the mistakes in --engine and --ppn.
+// CheckRequest finds the mistakes in --engine, --ppn and --storage-dir.
 func CheckRequest(request study.Request) error {
 	const maxPPN = 1024 // far above any node's number of cores
 	if request.PPN < 0 || request.PPN > maxPPN {
 		return usage.Errorf("--ppn %d is outside the limits of 1 to %d; give the ranks that your job runs on each node", request.PPN, maxPPN)
+	}
+	if request.StorageDir != "" && len(request.Command.Argv) > 0 {
+		return usage.Errorf("--storage-dir is for a workload, since a command uses its own files; remove it, or give --workload storage")
 	}
 	_, err := engineChoices(request)
 	return err

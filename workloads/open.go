@@ -28,7 +28,7 @@ type Options struct {
 }
 
 // Open chooses an engine, and makes it ready to run the workloads.
-func Open(ctx context.Context, options Options) (*Bench, error) {
+func Open(ctx context.Context, options Options) (_ *Bench, err error) {
 	if options.Notify == nil {
 		options.Notify = func(string) {}
 	}
@@ -42,6 +42,14 @@ func Open(ctx context.Context, options Options) (*Bench, error) {
 	}
 	b := &Bench{options: options, kind: tcpEngine}
 	b.tcp = tcp.Runner{Cluster: options.Cluster, Inventory: options.Inventory, PPN: options.Request.PPN}
+	if err := b.openFolder(ctx); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, b.closeFolder())
+		}
+	}()
 	if err := b.sortPhases(); err != nil {
 		return nil, err
 	}
@@ -102,6 +110,9 @@ func (b *Bench) sortPhases() error {
 	}
 	var whyNoStorage string
 	b.storage, whyNoStorage = knobs.StorageNetwork(b.options.Inventory)
+	if b.folder != nil {
+		b.storage, whyNoStorage = b.folder.Network, ""
+	}
 	for i, w := range b.options.Workloads {
 		if slices.ContainsFunc(b.options.Workloads[:i], func(other Workload) bool { return other.Name == w.Name }) {
 			return usage.Errorf("two workloads are called %q; leave one out, or give it another name in its file", w.Name)
@@ -109,7 +120,7 @@ func (b *Bench) sortPhases() error {
 		before := len(b.messages) + len(b.io)
 		for _, phase := range w.Phases {
 			switch {
-			case phase.Kind != step.IO:
+			case phase.Kind != step.IO && phase.Kind != step.File:
 				b.messages = append(b.messages, phase.OnRanks(b.options.Request.PPN))
 			case whyNoStorage == "":
 				b.io = append(b.io, phase.OnRanks(b.options.Request.PPN))

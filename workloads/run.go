@@ -12,7 +12,6 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/workloads/internal/step"
@@ -105,7 +104,7 @@ func (b *Bench) runPhases(ctx context.Context, run step.Run, messageWindow, ioWi
 		}
 	}
 	run.Phases, run.Window = b.io, ioWindow
-	io, err := b.tcp.RunOn(ctx, []inventory.Network{b.storage}, run)
+	io, err := b.runIO(ctx, run)
 	all.Phases, all.Cut = append(all.Phases, io.Phases...), io.Cut
 	all.Proof = strings.TrimPrefix(all.Proof+"; io: "+io.Proof, "; ")
 	return all, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,7 @@ func addSpaceFlags(command *cobra.Command, request *study.Request, defaultScope 
 		flags.StringVar(&request.Engine, "engine", "auto", "`ENGINE` that runs a workload: "+strings.Join(workloads.Engines(), ", "))
 		flags.StringArrayVar(&request.Launchers, "mpirun", nil, "MPI launcher `COMMAND`, with any options; repeat it to compare libraries")
 		addLibraryFlags(flags, request)
+		flags.StringVar(&request.StorageDir, "storage-dir", "", "also write and read real files in `DIR`, a folder on your file server")
 	})
 	addFlags(command, "What to change", func(flags *pflag.FlagSet) {
 		flags.StringVar(&request.Scope, "scope", "", "`WHAT` to change: job (variables), node (the kernel, as root) or all (default: "+defaultScope+")")
@@ -89,6 +91,11 @@ func (a *app) completeRequest(command *cobra.Command, args []string, request *st
 	}
 	if command.Flags().Changed("ppn") && request.PPN < 1 {
 		return usage.Errorf("--ppn %d leaves no ranks; give 1 or more", request.PPN)
+	}
+	if request.StorageDir != "" {
+		if request.StorageDir, err = filepath.Abs(request.StorageDir); err != nil {
+			return err
+		}
 	}
 	request.Nodes, request.PPN = nodes, cmp.Or(request.PPN, slots)
 	if len(request.Command.Argv) > 0 {

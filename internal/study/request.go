@@ -20,6 +20,8 @@ type Request struct {
 	// Library is --mpi NAME:VERSION.
 	Library string `json:"library,omitempty"`
 	PPN     int    `json:"ppn,omitempty"`
+	// StorageDir is the absolute path of the folder in which file phases run.
+	StorageDir string `json:"storage_dir,omitempty"`
 
 	// Scope is "job", "node" or "all".
 	Scope    string   `json:"scope,omitempty"`

@@ -35,6 +35,10 @@ const (
 	Halo3D Pattern = "halo3d"
 	// Overlap starts an exchange, computes for Phase.Compute, and then waits. Its time excludes the computing.
 	Overlap Pattern = "overlap"
+
+	// Write makes a new file on every node and syncs it, and Read reads one past the page cache. Their kind is File.
+	Write Pattern = "write"
+	Read  Pattern = "read"
 )
 
 // Sums reports whether the pattern adds 8-byte numbers, so that its sizes are multiples of 8.
@@ -64,6 +68,8 @@ const (
 	Messages Kind = "messages"
 	// IO is TCP on the storage network. Job knobs never move it.
 	IO Kind = "io"
+	// File is real files, in the folder of --storage-dir. Job knobs never move it either.
+	File Kind = "file"
 )
 
 // Workload is one step of an application, made of phases.

@@ -33,6 +33,8 @@ var patterns = []step.Pattern{
 	step.Allgather, step.Reduce, step.ReduceScatter, step.Halo2D, step.Halo3D,
 }
 
+var filePatterns = []step.Pattern{step.Write, step.Read}
+
 // Parse reads a workload file's text. Errors name the path and the line.
 func Parse(path, text string) (step.Workload, error) {
 	top, err := input.ParseYAML(path, text)
@@ -89,11 +91,14 @@ func parsePhase(item input.Node, earlier []step.Phase) (p step.Phase, err error)
 			return p, item.Errorf("this phase has no %q; each phase needs a pattern and sizes", key)
 		}
 	}
-	if p.Pattern, err = choice(fields["pattern"], "pattern", patterns); err != nil {
+	if p.Pattern, err = choice(fields["pattern"], "pattern", slices.Concat(patterns, filePatterns)); err != nil {
 		return p, err
 	}
-	if p.Kind, err = choice(fields["kind"], "kind", []step.Kind{step.Messages, step.IO}); err != nil {
+	if p.Kind, err = choice(fields["kind"], "kind", []step.Kind{step.Messages, step.IO, step.File}); err != nil {
 		return p, err
+	}
+	if slices.Contains(filePatterns, p.Pattern) != (p.Kind == step.File) {
+		return p, item.Errorf(`"kind: file" goes with the patterns write and read, and they with no other kind; change the kind or the pattern`)
 	}
 	if p.Name, err = line(fields["name"], maxName, string(p.Pattern)); err != nil {
 		return p, err
