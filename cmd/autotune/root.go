@@ -33,6 +33,7 @@ func newRootCommand(a *app) *cobra.Command {
 	add(newCheckCommand(a), "dir", "yes")
 	add(newWorkloadsCommand(a), append(nodeFlags, "dir")...)
 	add(newKnobsCommand(a), "dir", "yes")
+	add(newSelfTestCommand(a), "dir")
 	add(newProfileCommand(a), "dir", "yes")
 	begin("After a study")
 	add(newListCommand(a), nodeFlags...)

@@ -1,0 +1,44 @@
+package nodes
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"autotune/internal/selftest"
+)
+
+func TestSelfTestPassesNamesAFaultAndReplays(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	const command = "selftest --hosts tb[1-2] --engine tcp --scope node --yes"
+	before := c.State()
+	c.expect(0, command, "0 failed", "worked tcp current settings counters:", "worked node mtu=9000", "worked node tcp.rmem=", "worked node restore", "skipped node cpu.governor")
+	c.expectState("after the self-test", before)
+
+	c.onSwitch("hs0-2", "mtu", "1500")
+	c.sh("tb2", "ip link set hs1 mtu 1400")
+	c.expect(1, command+" --only mtu --bundle bundle.json", "failed node mtu=9000", "full-size ones are lost", "worked node restore")
+	text, err := os.ReadFile(filepath.Join(c.Dir, "bundle.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, secret := range []string{"tb1", "tb2", "tb[", c.sh("tb1", "ip -4 -br addr show hs0 | grep -oE '[0-9.]{7,}'")} {
+		if strings.Contains(string(text), secret) {
+			t.Errorf("the bundle has %q", secret)
+		}
+	}
+	var saved, replayed selftest.Report
+	if err := errors.Join(json.Unmarshal(text, &saved), json.Unmarshal([]byte(c.expect(0, "selftest --replay bundle.json --json").Stdout), &replayed)); err != nil {
+		t.Fatal(err)
+	}
+	if len(saved.Findings) == 0 || !reflect.DeepEqual(saved.Findings, replayed.Findings) {
+		t.Errorf("saved %+v\nreplayed %+v", saved.Findings, replayed.Findings)
+	}
+	c.expect(0, "selftest --replay bundle.json", "failed node mtu=9000", "worked replay knobs fabric [")
+	c.expect(2, command+" --bundle bundle.json", "exists already")
+}
