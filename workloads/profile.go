@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"autotune/internal/show"
@@ -142,7 +143,7 @@ func replay(ctx context.Context, o ProfileOptions, first profile.Result, workloa
 
 	var times []float64
 	for range runs {
-		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), first.Profile.Settings, Sampling{Sustained: true})
+		m, err := bench.Run(ctx, bench.Offer().Knobs.Resolve(nil), slices.Concat(first.Profile.Settings, first.Profile.SearchPaths), Sampling{Sustained: true})
 		if err != nil {
 			return err
 		}

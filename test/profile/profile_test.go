@@ -34,7 +34,9 @@ type answer struct {
 		Fabric string
 		Half   int `json:"half_bandwidth_bytes"`
 	}
-	Notes []string
+	Notes       []string
+	Library     struct{ Name string }
+	SlowNetwork struct{ Used, Faster struct{ Fabric string } } `json:"slow_network"`
 }
 
 func compile(t *testing.T, compiler, source string, flags ...string) string {
@@ -133,6 +135,18 @@ func TestHostsAreLearntFromTheRanks(t *testing.T) {
 	a := parse(t, result)
 	// Each rank sleeps for 1 s in all while the other waits.
 	if fmt.Sprint(a.Hosts) != "[tb1 tb2]" || a.StandIn.Seconds <= 0 || a.Waiting < 0.5 || math.Abs(a.InMPI-a.Waiting-a.Communication) > 1e-6 {
+		t.Error(result)
+	}
+}
+
+// Nothing in this script shows a launcher until it runs. Its ranks use the slow network, beside two faster ones.
+func TestTheLibraryIsLearntFromTheRun(t *testing.T) {
+	rig.Need(t, "tcsh")
+	program := compile(t, "mpicc.openmpi", "patterns.c")
+	bed := rig.NewTestbed(t, 2)
+	script := "`which mpirun.open''mpi` -H tb1,tb2 --mca btl_tcp_if_include eth0 " + program + " gather >& log"
+	result := rig.Must(t, bed.Command("tb0", rig.Binary(t), "profile", "--hosts", "tb[1-2]", "--json", "--output", "app.yaml", "--", "tcsh", "-fc", script))
+	if a := parse(t, result); a.Library.Name != "openmpi" || a.SlowNetwork.Used.Fabric != "eth0" || !strings.HasPrefix(a.SlowNetwork.Faster.Fabric, "hs") {
 		t.Error(result)
 	}
 }

@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"autotune/knobs"
 	"autotune/runners"
 )
 
@@ -131,16 +131,20 @@ func (q query) read(wanted func(host string) bool) (found findings, err error) {
 	return found, nil
 }
 
-// tuning matches the variables that steer messages, and none that a launcher sets for its own purposes.
-var tuning = regexp.MustCompile(`^(OMPI_MCA_(pml|btl|mtl|coll)|UCX_|FI_|PSM|I_MPI_(FABRICS|OFI_|ADJUST_|EAGER|WAIT_MODE|DAPL_|OFA_)|` +
-	`MPIR_CVAR_(CH4_|\w+_ALGORITHM|ASYNC_)|MV[2P]_(IBA_|NUM_(HCAS|PORTS)|RAIL_|USE_))`)
+// launchersOwn begin like tuning variables, but a launcher sets them for one rank or one run.
+var launchersOwn = []string{"MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "I_MPI_PIN_INFO", "I_MPI_PIN_MAPPING", "I_MPI_PIN_MAP="}
+
+func tunesMPI(word string) bool {
+	begins := func(prefix string) bool { return strings.HasPrefix(word, prefix) }
+	return slices.ContainsFunc(knobs.MPIVariablePrefixes(), begins) && !slices.ContainsFunc(launchersOwn, begins)
+}
 
 func parseTicks(text []byte) (r record, ok bool) {
 	lines := json.NewDecoder(bytes.NewReader(text))
 	if lines.Decode(&r.start) != nil || r.Rank < 0 || r.Rank >= max(1, r.Ranks) || r.Ranks < 0 || r.Ranks > mostRanks {
 		return r, false
 	}
-	r.Environment = slices.DeleteFunc(r.Environment, func(word string) bool { return !tuning.MatchString(word) })
+	r.Environment = slices.DeleteFunc(r.Environment, func(word string) bool { return !tunesMPI(word) })
 	for t := (tick{}); lines.Decode(&t) == nil; {
 		r.Ticks = append(r.Ticks, t)
 	}

@@ -33,7 +33,7 @@ func (r *Recorder) First(ctx context.Context, job runners.Job, window time.Durat
 		return Result{}, launchErr
 	}
 	if run.stopped {
-		return search.result(), nil
+		return search.result(ctx), nil
 	}
 
 	found, err := run.collect(context.WithoutCancel(ctx), query{Totals: wholeTotals})
@@ -50,6 +50,7 @@ func (r *Recorder) First(ctx context.Context, job runners.Job, window time.Durat
 	if window > 0 {
 		recording.note("The command ended before it had run steadily for three times --window, so whole runs are timed.")
 	}
+	recording.identify(ctx)
 	marks := wholeMarks(recording.programs, run.wall)
 	result := timeWhole(programs, marks, run.status, run.wall)
 	result.Recording, result.Profile = recording, recording.profile(marks, run.wall.Seconds(), result.StartupSeconds)
@@ -120,7 +121,7 @@ func (s *windowSearch) count(ctx context.Context) (done bool, err error) {
 	return p != nil && (late || p.counted() == len(p.records)), nil
 }
 
-func (s *windowSearch) result() Result {
+func (s *windowSearch) result(ctx context.Context) Result {
 	programs := programsOf(s.found.Records)
 	p, result := marked(programs, *s.marks), timeWindow(programs, *s.marks).result()
 	// A rank answers when an MPI call returns. One that did not has sent nothing in all that time.
@@ -132,6 +133,7 @@ func (s *windowSearch) result() Result {
 		return result
 	}
 	result.Recording.note("The window is in %s, and begins %s after the start of the command.", p.name, show.Seconds(result.StartupSeconds))
+	result.Recording.identify(ctx)
 	marks := study.Marks{Window: true, Programs: []study.ProgramMarks{*s.marks}}
 	result.Profile = result.Recording.profile(marks, cmp.Or(p.elapsed(), s.length).Seconds(), result.StartupSeconds)
 	return result

@@ -2,14 +2,15 @@ package profile
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"autotune/internal/hostlist"
 	"autotune/internal/study"
+	"autotune/knobs"
 	"autotune/runners"
 )
 
@@ -19,9 +20,10 @@ type Recording struct {
 	// main is the program that communicated longest.
 	main *program
 	// launch is the main program's, and is zero if its launcher was not recognised.
-	launch launch
-	job    runners.Job
-	notes  []string
+	launch  launch
+	library study.Library
+	job     runners.Job
+	notes   []string
 }
 
 func newRecording(job runners.Job, found findings, programs []*program) (*Recording, *study.Unprofiled) {
@@ -148,14 +150,11 @@ func (r *Recording) searchPaths() (variables []study.Variable) {
 	return variables
 }
 
-var libraryVersion = regexp.MustCompile(`(Open MPI|Intel\(R\) MPI|MVAPICH|MPICH)2?\D*(\d+(?:\.\d+)*)`)
-
-func (r *Recording) library() (library study.Library) {
-	if match := libraryVersion.FindStringSubmatch(r.main.leader().Library); match != nil {
-		library.Name, library.Version = strings.ToLower(strings.NewReplacer(" ", "", "(R)", "").Replace(match[1])), match[2]
+// identify asks which library the main program loaded. One that autotune cannot drive stays without a name.
+func (r *Recording) identify(ctx context.Context) {
+	leader, argv := r.main.leader(), r.launch.argv()
+	if library, err := knobs.DetectMPI(ctx, knobs.MPIRequest{Command: argv, Object: leader.Object, Banner: leader.Library}); err == nil {
+		r.library = library.Identity()
 	}
-	if argv := r.launch.argv(); argv != nil {
-		library.Launcher = argv[:1]
-	}
-	return library
+	r.library.Launcher = argv[:min(1, len(argv))]
 }

@@ -37,8 +37,9 @@ type start struct {
 	Program  string `json:"program"`
 	// Launch is the ID of a launch, if the launcher was recognised.
 	Launch string `json:"launch"`
-	// Library and Environment are rank 0's: what MPI_Get_library_version says, and the NAME=VALUE words that tune MPI.
+	// These are rank 0's: what MPI_Get_library_version says, the library's path, and the NAME=VALUE words that tune MPI.
 	Library     string   `json:"library"`
+	Object      string   `json:"object"`
 	Environment []string `json:"environment"`
 }
 

@@ -26,7 +26,7 @@ func TestFortranBindings(t *testing.T) {
 				}
 			}
 			p := first.Profile
-			if c := callOf(p, "MPI_Allreduce"); c.Count != 80 || c.Bytes != 80*16 || len(p.Calls) != 4 || p.Library.Name != name || p.InMPI <= 0 || p.InMPI > p.Seconds {
+			if c := callOf(p, "MPI_Allreduce"); c.Count != 80 || c.Bytes != 80*16 || len(p.Calls) != 4 || p.Settings != nil || p.Library.Name != name || p.InMPI <= 0 || p.InMPI > p.Seconds {
 				t.Errorf("%s %s: %+v", name, binding, p)
 			}
 		}
@@ -42,6 +42,17 @@ func TestTheLibraryIsTheProgramsOwn(t *testing.T) {
 		if callOf(p, "MPI_Barrier").Count != 2 || fmt.Sprint(p.Traffic.Bytes) != "[[0 4] [4 0]]" {
 			t.Errorf("%s: %+v", name, p)
 		}
+	}
+}
+
+func TestMPI4Py(t *testing.T) {
+	rig.Need(t, "mpirun.openmpi")
+	if exec.Command("/usr/bin/python3", "-c", "import mpi4py").Run() != nil {
+		rig.Missing(t, "python3-mpi4py")
+	}
+	p := profiled(t, localRecorder(t), 0, "mpirun.openmpi", "-np", "2", "/usr/bin/python3", "-c", "from mpi4py import MPI; MPI.COMM_WORLD.Barrier()").Profile
+	if callOf(p, "MPI_Barrier").Count != 2 || p.Library.Name != "openmpi" {
+		t.Errorf("%+v", p)
 	}
 }
 

@@ -14,7 +14,7 @@ const mostGroups = 32
 func (r *Recording) profile(marks study.Marks, seconds, startup float64) *study.Profile {
 	p := &study.Profile{
 		Hosts: r.main.hosts(), Ranks: r.main.ranks, PPN: r.main.ppn(),
-		Library: r.library(), Launch: r.launch.argv(), SearchPaths: r.searchPaths(), Settings: r.settings(),
+		Library: r.library, Launch: r.launch.argv(), SearchPaths: r.searchPaths(), Settings: r.settings(),
 		Seconds: seconds, StartupSeconds: startup, Marks: marks,
 		Spread: r.main.spread(), Traffic: r.main.whoToWhom(), Notes: slices.Clone(r.notes),
 	}

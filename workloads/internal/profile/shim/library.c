@@ -15,6 +15,7 @@ static struct {
 static word world;
 static int proc_null, ranks_key;
 static char library_version[1 << 14];
+static const char *library_object = "";
 
 struct nth_object { int skip; const char *name; };
 
@@ -43,9 +44,7 @@ static void *find(const char *symbol) {
 
 /* The standard ABI, and libraries that translate between ABIs, pass on the version of the library behind them. */
 static int has_mpich_abi(void) {
-	Dl_info from;
-	if (!dladdr(mpi.Comm_rank, &from)) return 0;
-	const char *file = base_name(from.dli_fname);
+	const char *file = base_name(library_object);
 	return !strncmp(file, "libmpi", 6) && !strstr(file, "_abi") && !strstr(file, "trampoline") &&
 		(strstr(library_version, "MPICH") || strstr(library_version, "MVAPICH") || strstr(library_version, "Intel(R) MPI"));
 }
@@ -54,7 +53,8 @@ static void identify_library(void) {
 	int length;
 	if (!FIND(Get_library_version)) return;
 	mpi.Get_library_version(library_version, &length);
-	library_version[256] = 0;
+	Dl_info from;
+	if (dladdr(mpi.Get_library_version, &from)) library_object = from.dli_fname;
 	if (!(FIND(Comm_create_keyval) && FIND(Comm_get_attr) && FIND(Comm_set_attr) && FIND(Comm_group) && FIND(Comm_remote_group) && FIND(Group_free) &&
 		FIND(Group_size) && FIND(Comm_rank) && FIND(Comm_size) && FIND(Comm_test_inter) && FIND(Group_translate_ranks) && FIND(Type_size_x))) return;
 	if (has_mpich_abi()) {

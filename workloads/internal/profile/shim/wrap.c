@@ -101,6 +101,17 @@ static void count_collective(call c, word comm, uint64_t bytes, int holds_all) {
 	else if (holds_all && bytes) count_sync();
 }
 
+/* Libraries set variables for themselves in MPI_Init, and those are not the user's. */
+static char **environment_before_init;
+
+static void keep_environment(void) {
+	size_t size = 0;
+	while (environ && environ[size]) size++;
+	if (!environment_before_init && (environment_before_init = calloc(size + 1, sizeof *environ))) {
+		for (size_t i = 0; i < size; i++) environment_before_init[i] = strdup(environ[i]);
+	}
+}
+
 static void write_start(int64_t started_at) {
 	FILE *f = append_to("ticks");
 	if (!f) return;
@@ -115,8 +126,10 @@ static void write_start(int64_t started_at) {
 	print_string(f, getenv(LAUNCH_VARIABLE));
 	fputs(",\"library\":", f);
 	print_string(f, rank == 0 ? library_version : "");
+	fputs(",\"object\":", f);
+	print_string(f, rank == 0 ? library_object : "");
 	fputs(",\"environment\":", f);
-	print_strings(f, rank == 0 && interval ? environ : NULL);
+	print_strings(f, rank == 0 && interval ? environment_before_init : NULL);
 	fputs("}\n", f);
 	fclose(f);
 }
@@ -178,6 +191,7 @@ __attribute__((noinline)) static int intercept(WORDS, struct entry_point *point)
 	const struct call made = {function->id, point->fortran, {a, b, c, d, e, f, g, h, i, j, k, l, m}};
 	int outermost = !nested++;
 	if (outermost && recording && function->note == end) end(&made);
+	if (outermost && function->note == begin) keep_environment();
 	int timed = outermost && recording;
 	if (timed) {
 		pthread_mutex_lock(&lock);
