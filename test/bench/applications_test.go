@@ -147,7 +147,7 @@ func BenchmarkApplicationShim(b *testing.B) {
 	eachApplication(b, func(bed applicationBed) {
 		script := bed.rounds("unset LD_PRELOAD OMPI_MCA_mca_base_env_list", ":")
 		result := rig.Must(bed.b, bed.Command("tb0", rig.Binary(bed.b), "profile", "--hosts", "tb[1-2]", "--output", "app.yaml", "--", "bash", "-ec", script))
-		if shimmed := fmt.Sprintf("made %d MPI runs", *applicationRounds); *applicationRounds > 1 && !strings.Contains(result.Stdout, shimmed) {
+		if shimmed := fmt.Sprintf("ran %d MPI programs", *applicationRounds); *applicationRounds > 1 && !strings.Contains(result.Stdout, shimmed) {
 			bed.b.Fatalf("want the shim in exactly half of the runs: %s", result)
 		}
 		bed.b.ReportMetric(bed.overFirst(result.Stderr, 2)[1], "shim/plain")

@@ -131,12 +131,12 @@ func (q query) read(wanted func(host string) bool) (found findings, err error) {
 	return found, nil
 }
 
-// launchersOwn begin like tuning variables, but a launcher sets them for one rank or one run.
-var launchersOwn = []string{"MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "I_MPI_PIN_INFO", "I_MPI_PIN_MAPPING", "I_MPI_PIN_MAP="}
+// notTheUsers begin like tuning variables, but a launcher sets them for one rank or one run, or a library as it is loaded.
+var notTheUsers = []string{"MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "I_MPI_PIN_INFO", "I_MPI_PIN_MAP", "HFI_NO_BACKTRACE", "IPATH_NO_BACKTRACE"}
 
 func tunesMPI(word string) bool {
 	begins := func(prefix string) bool { return strings.HasPrefix(word, prefix) }
-	return slices.ContainsFunc(knobs.MPIVariablePrefixes(), begins) && !slices.ContainsFunc(launchersOwn, begins)
+	return slices.ContainsFunc(knobs.MPIVariablePrefixes(), begins) && !slices.ContainsFunc(notTheUsers, begins)
 }
 
 func parseTicks(text []byte) (r record, ok bool) {
