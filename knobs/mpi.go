@@ -36,6 +36,9 @@ func DetectMPI(ctx context.Context, request MPIRequest) (*MPI, error) {
 // JobReference lists the job knobs of every MPI library, with each value that they have on some hardware.
 func JobReference() space.Space { return mpi.Reference() }
 
+// JobSpellings lists the variables behind those knobs, for each library.
+func JobSpellings() []mpi.Spelling { return mpi.Spellings() }
+
 // IsMPIReport recognises a line that a library prints only because a trial asks it to report.
 func IsMPIReport(line string) bool { return mpi.IsReport(line) }
 

@@ -82,6 +82,9 @@ func (c consumer) load(t *testing.T, s *study.Study, env ...string) (got map[str
 	rig.Need(t, c.program)
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "settings"), []byte(envText(s, c.format)), 0o644))
+	for _, file := range s.Files {
+		check(t, os.WriteFile(filepath.Join(dir, file.Name), []byte(file.Text), 0o644))
+	}
 	cmd := exec.Command(c.argv[0], c.argv[1:]...)
 	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "STALE=old"}, env...)
 	result := rig.Must(t, cmd)

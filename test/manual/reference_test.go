@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,8 +25,13 @@ A knob's current value is always among its values. For a job knob, that may be t
 
 ## Job knobs of MPI libraries
 
-[MPI libraries](mpi.md) gives the variables behind each. The tcp and verbs engines also have fabric and rails.
+[MPI libraries](mpi.md) says when each is offered. The tcp and verbs engines also have fabric and rails.
 
+%s
+## The variables behind them
+
+A knob sets those of its variables that belong to the transport in use. MVAPICH 3 and 4 read the variables of MPICH.
+Where srun starts the ranks, binding sets ` + "`SLURM_CPU_BIND` and mapping sets `SLURM_DISTRIBUTION`" + `.
 %s
 ## Job knobs of the verbs engine
 
@@ -52,9 +58,21 @@ func table(knobs space.Space) string {
 	return text
 }
 
+func spellings(order space.Space) (text string) {
+	for _, library := range knobs.JobSpellings() {
+		text += "\n### " + library.Library + "\n\n| Knob | Variables |\n|---|---|\n"
+		for _, k := range order {
+			if names := library.Variables[k.Name]; names != nil {
+				text += fmt.Sprintf("| `%s` | `%s` |\n", k.Name, strings.Join(slices.Sorted(slices.Values(names)), "`, `"))
+			}
+		}
+	}
+	return text
+}
+
 func TestTheKnobReferenceIsCurrent(t *testing.T) {
 	ofMPI, ofVerbs := workloads.KnobReference()
-	want, path := fmt.Sprintf(referencePage, table(ofMPI), table(ofVerbs), table(knobs.NodeReference())), rig.Path("docs", "knobs.md")
+	want, path := fmt.Sprintf(referencePage, table(ofMPI), spellings(ofMPI), table(ofVerbs), table(knobs.NodeReference())), rig.Path("docs", "knobs.md")
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)

@@ -4,10 +4,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"autotune/knobs"
 	"autotune/test/links"
 	"autotune/test/mpi"
 	"autotune/test/rig"
@@ -68,38 +70,46 @@ func TestJobEnvMovesASeparateProgramOntoTheFastRails(t *testing.T) {
 }
 
 // The fabric is held, so that a few trials are enough to run each library's variables and proof.
-func TestEachLibraryRunsTheWorkloadOnTheFabricAskedFor(t *testing.T) {
+func TestJobEnvMovesEachLibrarysTraffic(t *testing.T) {
 	bed := rig.NewTestbed(t, 2)
-	for _, library := range mpi.Libraries[1:] {
+	for _, library := range mpi.Libraries {
 		t.Run(library, func(t *testing.T) {
 			site := mpi.NewSite(t, bed, library)
-			result := site.Tune("--workload", "cfd", "--set", "fabric=hs0", "--only", "collective.*", "--trials", "2")
-			if result.Engine != "mpi" || result.Trials != 2 {
-				t.Errorf("%+v", result)
+			held := site.Tune("--workload", "cfd", "--set", "fabric=hs0", "--only", "collective.*", "--trials", "2")
+			if held.Engine != "mpi" || held.Trials != 2 {
+				t.Errorf("%+v", held)
 			}
-			site.RunHalo(result.EnvFile, haloSteps)
+			envFile := sureGain(t, site, "b", "fabric=hs0")
+			if got := carriers(t, site, "/dev/null"); got == "hs0" {
+				t.Errorf("left alone, the program already used %q", got)
+			}
+			if got := carriers(t, site, envFile); got != "hs0" {
+				t.Errorf("with job.env, the program used %q", got)
+			}
 		})
 	}
 }
 
-// Left alone here, Open MPI would dial docker0. UCX's variables must also get past the script's own -x.
+// Left alone here, Open MPI would dial docker0. UCX's variables must also get past the script's own -x,
+// and its report must stay out of the script's log.
 func TestFieldCase6ACommandAvoidsTheDockerBridge(t *testing.T) {
 	bed := rig.NewTestbed(t, 2)
 	site := mpi.NewSite(t, bed, "openmpi4")
 	for _, node := range []string{"tb1", "tb2"} {
 		rig.Must(t, bed.Command(node, "sh", "-ec", "ip link add docker0 up type bridge; ip addr add 172.17.0.1/16 dev docker0"))
 	}
-	script := filepath.Join(bed.Dir, "job.sh")
-	if err := os.WriteFile(script, []byte("#!/bin/sh\nmpirun -x HOME -H tb1,tb2 "+site.Halo+" 15\n"), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	result := site.Tune("--set", "fabric=hs0", "--set", "transport=ucx", "--only", "wait", "--trials", "2", "--", script)
+	script := write(t, bed.Dir, "job.sh", "#!/bin/sh\nmpirun -x HOME -H tb1,tb2 "+site.Halo+" 15 >>log 2>&1\n")
+	result := site.Tune("--direct", "--set", "fabric=hs0", "--set", "transport=ucx", "--only", "wait", "--trials", "2", "--", script)
 	if !strings.Contains(result.Stderr, "172.17.0.1") {
 		t.Errorf("the shared address is not flagged:\n%s", result.Stderr)
 	}
 	report := rig.Must(t, exec.Command("cat", filepath.Join(bed.Dir, filepath.Dir(result.EnvFile), "report.html"))).Stdout
 	if !strings.Contains(report, "reported ucx tcp/hs0;") {
 		t.Errorf("the report has no proof of UCX on hs0 alone:\n%s", result.Stderr)
+	}
+	log, _ := os.ReadFile(filepath.Join(bed.Dir, "log"))
+	if !strings.Contains(string(log), "halo seconds") || slices.ContainsFunc(strings.Split(string(log), "\n"), knobs.IsMPIReport) {
+		t.Errorf("the log has:\n%s", log)
 	}
 }
 

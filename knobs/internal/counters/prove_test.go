@@ -113,3 +113,17 @@ func TestAKernelThatNodesShareIsCountedOnce(t *testing.T) {
 		t.Errorf("%g s apart and %g s shared, want 5 and 2", apart, shared)
 	}
 }
+
+func TestTrafficOnARailThatWasNotAskedForVoidsTheRun(t *testing.T) {
+	v := interval(sent{"hs0": 50 * mb, "hs1": 50 * mb})
+	if got := verdict(v, "hs0", 0); !strings.HasPrefix(got, "void: the messages took other rails too") {
+		t.Error(got)
+	}
+	v.Inventory.Nodes[0].Mounts = []inventory.Mount{{Interface: "hs1"}}
+	if got := verdict(v, "hs0", 0); !strings.HasPrefix(got, "counters: ") {
+		t.Errorf("a file system's traffic: %s", got)
+	}
+	if proof, _ := v.Prove(nil, 0, 0); strings.Join(proof.Networks, " ") != "hs0 hs1" {
+		t.Errorf("the baseline used %q", proof.Networks)
+	}
+}

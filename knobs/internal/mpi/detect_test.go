@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -45,6 +46,7 @@ func TestLauncherIsFoundInsideACommand(t *testing.T) {
 	program := filepath.Join(dir, "halo")
 	rig.Must(t, exec.Command("mpicc.mpich", "-o", program, rig.Path("test", "mpi", "testdata", "halo.c")))
 	inner := script(t, dir, "inner", "echo starting mpirun\nRUN=${MY_RUN:-mpirun.mpich}\ntime $RUN -n 2 ./app | tee log")
+	csh := script(t, dir, "job.csh", "set run = mpirun.mpich\nforeach n (1 2)\nif (-e in) $run -n $n ./app >& log\nend")
 	for _, command := range [][]string{
 		{"mpirun.mpich", "-n", "2", "./app"},
 		{"env", "A=1", "nice", "mpirun.mpich", "./app"},
@@ -52,6 +54,9 @@ func TestLauncherIsFoundInsideACommand(t *testing.T) {
 		{inner},
 		{"sh", script(t, dir, "outer.sh", "# mpirun\nif true; then "+inner+"; fi")},
 		{"srun", "--mpi=pmi2", program},
+		{"sh", "-c", "RUN=$(which mpirun.mpich); $RUN ./app"},
+		{"sh", "-c", "`command -v mpirun.mpich` apptainer exec app.sif ./app"},
+		{"tcsh", csh},
 	} {
 		if l, err := Detect(t.Context(), Request{Command: command}); err != nil || l.name != mpich {
 			t.Errorf("%q: got %v, %v; want MPICH", command, l, err)
@@ -65,8 +70,63 @@ func TestLauncherIsFoundInsideACommand(t *testing.T) {
 	if l, err := Detect(t.Context(), Request{Command: []string{inner}, Launcher: "mpirun.openmpi"}); err != nil || l.name != openMPI {
 		t.Errorf("--mpirun: got %v, %v; want it to win", l, err)
 	}
+	allrun := script(t, dir, "Allrun", "cd ${0%/*} || exit\n. $WM_PROJECT_DIR/bin/tools/RunFunctions\nrunParallel $(getApplication)")
+	if l, err := Detect(t.Context(), Request{Command: []string{allrun}}); err != nil || l.name != openMPI || !l.redirects {
+		t.Errorf("OpenFOAM's Allrun: got %v, %v; want Open MPI, with a log", l, err)
+	}
+	container := script(t, dir, "apptainer", `[ "$*" = "exec app.sif mpirun --version" ] && echo 'mpirun (Open MPI) 3.1.6'`)
+	if l, err := Detect(t.Context(), Request{Command: []string{container, "exec", "app.sif", "mpirun", "./app"}}); err != nil || l.String() != "Open MPI 3.1.6" {
+		t.Errorf("a launcher inside a container: got %v, %v", l, err)
+	}
 	if _, err := Detect(t.Context(), Request{Command: []string{script(t, dir, "serial", "echo no mpirun here")}}); !errors.Is(err, ErrNone) {
 		t.Errorf("a command without MPI: %v", err)
+	}
+}
+
+func TestEveryDefinitionIsWhole(t *testing.T) {
+	for _, d := range definitions() {
+		for field, value := range reflect.ValueOf(d).Fields() {
+			if value.IsZero() {
+				t.Errorf("%s has no %s", d.name, field.Name)
+			}
+		}
+	}
+}
+
+func TestALoadedLibraryCountsForMoreThanTheScript(t *testing.T) {
+	rig.Need(t, "mpirun.openmpi", "mpirun.mpich")
+	five := rig.Conda(t, "openmpi")
+	for _, c := range []struct{ object, banner, title, launcher string }{
+		{five + "/lib/libmpi.so.40", "Open MPI v5, package: Open MPI", "Open MPI 5.", five + "/bin/mpirun"},
+		{"/usr/lib/x86_64-linux-gnu/libmpich.so.12", "MPICH Version:\t4\nMPICH Device:\tch4:ucx", "MPICH 4.", "/usr/bin/mpirun.mpich"},
+		{"/opt/app/libmpi.so.12", "Intel(R) MPI Library 2019 Update 6 for Linux* OS", "Intel MPI 2019.6", ""},
+		{"/opt/cray/libmpi_gnu.so.12", "MPI VERSION    : CRAY MPICH version 8.1.28.2 (ANL base 3.4a2)", "Cray MPICH 8.1.28", ""},
+	} {
+		l, err := Detect(t.Context(), Request{Command: []string{"sh", "-c", "mpirun.openmpi ./app"}, Object: c.object, Banner: c.banner})
+		if err != nil || !strings.HasPrefix(l.String(), c.title) || c.launcher != "" && l.launcher[0] != c.launcher {
+			t.Errorf("%s: got %v, %v", c.banner, l, err)
+		}
+	}
+	if _, err := Detect(t.Context(), Request{Banner: "FUJITSU MPI Library 4.0.0"}); !usage.Is(err) || errors.Is(err, ErrNone) {
+		t.Errorf("an unknown library: %v", err)
+	}
+}
+
+func TestAStudyStopsIfSettingsCannotReachTheRanks(t *testing.T) {
+	for line, stops := range map[string]bool{
+		"srun --export=NONE ./app": true, "srun --export none ./app": true, "srun --exp=NIL ./app": true, "srun --export=PATH,A=1 ./app": true,
+		"mpiexec -genvlist PATH ./app": true, "mpiexec apptainer exec -e app.sif ./app": true, "mpirun_rsh -np 2 a b ./app": true,
+		"srun --export=A=1,all ./app": false, "srun --export=NONE --export ALL ./app": false, "srun --export=NONE cp a b; srun ./app": false,
+		"mpiexec apptainer exec app.sif ./app -e": false,
+	} {
+		l := &Library{name: mpich, version: "4.2", wraps: true, reading: readCommand([]string{"sh", "-c", line})}
+		if _, err := l.Knobs(twoRails(), Use{}).Trial(nil, nil); usage.Is(err) != stops {
+			t.Errorf("%s: %v", line, err)
+		}
+	}
+	k := named(t, "openmpi:5.0").Knobs(twoRails(), Use{})
+	if _, err := k.Trial(nil, []study.Variable{{Name: "K", Value: "a=1;b=2"}}); !usage.Is(err) {
+		t.Errorf("a value that no list can hold: %v", err)
 	}
 }
 

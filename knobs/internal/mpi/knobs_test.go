@@ -19,12 +19,12 @@ func TestEveryConfigurationOnOfferCanBeSpelt(t *testing.T) {
 	for _, name := range []string{"openmpi:4.1", "openmpi:5.0", "mpich:4.2", "intelmpi:2021.9", "intelmpi:5.1", "mvapich:2.3.7"} {
 		libraries = append(libraries, named(t, name))
 	}
-	libraries = append(libraries, &Library{name: mvapich, version: "4.1", parts: []string{"ucx", "ofi"}})
+	libraries = append(libraries, &Library{name: mvapich, version: "4.1", parts: []string{"ucx", "ofi"}}, hpcx(), overOFI("5.0"), named(t, "cray:8.1"))
 	sites := []*inventory.Inventory{
 		twoRails(), infiniBand("mlx5_0", "mlx5_1"), infiniBand("hfi1_0", "hfi1_1"), infiniBand("qib0", "qib1"), infiniBand("rxe0", "rxe1"),
 		site(ethernet("eth0", 0, "eno1"), ethernet("hs0", 1, "ens1"), ethernet("hs1", 2, "ens2")),
 		site(ethernet("eth0", 0, "eth0"), ethernet("hs0", 1, "hs0"), ethernet("hs1", 2, "ens2")),
-		{Nodes: make([]inventory.Node, 1)},
+		{Nodes: make([]inventory.Node, 1)}, hdr(), dgx(), efa(), slingshot(),
 	}
 	for _, l := range libraries {
 		for _, inv := range sites {

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -57,6 +58,9 @@ func (k *Knobs) overrides() []string {
 		notes = append(notes, "In your command, "+cause+".")
 	}
 	typed, owners := l.typedSettings(), k.owners()
+	for _, barred := range k.barred {
+		notes = append(notes, fmt.Sprintf("%s is not tried: %s.", barred.Knob, barred.Reason))
+	}
 	for _, name := range slices.Sorted(maps.Keys(typed)) {
 		if knob, owned := owners[name]; owned {
 			notes = append(notes, fmt.Sprintf("The command's own `%s` overrides the knob %s. Remove it to have that tuned, or give --skip %[2]s.", typed[name], knob))
@@ -68,19 +72,29 @@ func (k *Knobs) overrides() []string {
 // owners finds the knob behind each variable that some configuration sets.
 func (k *Knobs) owners() map[string]space.Name {
 	owners := map[string]space.Name{}
-	for _, base := range slices.Concat(k.Probes(), k.offer.Early) {
-		for _, knob := range k.offer.Knobs {
-			for _, v := range knob.Values {
-				config := maps.Clone(base)
-				config[knob.Name] = v
-				s, _, _ := k.spell(k.offer.Knobs.Resolve(config))
-				for _, variable := range s.variables {
-					if _, owned := owners[variable.Name]; !owned {
-						owners[variable.Name] = variable.Knob
+	for v := range k.spelt() {
+		if _, owned := owners[v.Name]; !owned {
+			owners[v.Name] = v.Knob
+		}
+	}
+	return owners
+}
+
+// spelt yields the variables of each value on offer, with each transport and fabric.
+func (k *Knobs) spelt() iter.Seq[study.Variable] {
+	bases := slices.DeleteFunc(k.Probes(), func(probe space.Config) bool { return len(probe) > 0 && probe[transportKnob] == "" })
+	return func(yield func(study.Variable) bool) {
+		for _, base := range slices.Concat(bases, k.offer.Early) {
+			for _, knob := range k.offer.Knobs {
+				for _, v := range knob.Values {
+					config := maps.Clone(base)
+					config[knob.Name] = v
+					s, _, _ := k.spell(k.offer.Knobs.Resolve(config))
+					if slices.ContainsFunc(s.variables, func(v study.Variable) bool { return !yield(v) }) {
+						return
 					}
 				}
 			}
 		}
 	}
-	return owners
 }

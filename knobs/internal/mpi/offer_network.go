@@ -55,6 +55,13 @@ func (u Use) sizesThatDiffer(sizes []int) []int {
 func (k *Knobs) offerNetwork() {
 	shared := k.fabrics.Offer(space.Unset)
 	fabric, _ := shared.Knobs.Find(space.Fabric)
+	for _, name := range fabric.Values[1:] {
+		if p, _ := k.path(space.Config{space.Fabric: name}); p.ownDevices && p.choose == nil {
+			ruledOut := map[space.Value]string{name: k.library.String() + " always uses it"}
+			maps.Copy(ruledOut, fabric.RuledOut)
+			fabric.RuledOut = ruledOut
+		}
+	}
 	k.add(fabric)
 	k.offer.LeftOut = append(k.offer.LeftOut, shared.LeftOut...)
 	k.offerTransport()

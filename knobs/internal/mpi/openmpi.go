@@ -18,7 +18,8 @@ var (
 	mpichCompiler = regexp.MustCompile(`\.mpich$`)
 	openMPISpeech = speech{
 		statements: []statement{
-			says(component, "select: component", `\bselect: component (\w+) selected`),
+			says(component, "select: component", `select: component (ob1|ucx|cm|yalla) selected`),
+			says(matcher, "select: component", `select: component (ofi|psm2?|portals4|mxm) selected`),
 			says(byteTransfer, "bml: Using", `bml: Using (tcp|openib|usnic|ofi|uct|ugni) btl`),
 			says(provider, "mtl:ofi:prov", `mtl:ofi:prov(?:ider)?: (tcp|verbs|psm[23]?|mlx|efa|sockets|net|cxi|opx|udp)(?:;|\s*$)`),
 			says(collectiveComponent, "comm_select: component available", `component available: (\w+), priority: [1-9]`),
@@ -170,7 +171,7 @@ func openMPITransports(l *Library, shared string, onNode []option) []transport {
 		}
 	}
 	matched := func(t transport, mtl string, choose ...setting) transport {
-		return t.under(component, []string{"cm", mtl}, append([]setting{set(mca("pml"), "cm"), set(mca("mtl"), mtl)}, choose...)...)
+		return t.under(matcher, []string{mtl}).under(component, []string{"cm"}, append([]setting{set(mca("pml"), "cm"), set(mca("mtl"), mtl)}, choose...)...)
 	}
 	byteLayer := func(btl string) transport {
 		return transport{expect: map[topic][]string{byteTransfer: {btl}}, stripes: true, options: onNode}.

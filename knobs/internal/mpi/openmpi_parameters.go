@@ -95,7 +95,9 @@ func (l *Library) listedValue(name string) (value string) {
 // tcpNetworks names the networks, or the others where the site names those to avoid: Open MPI refuses the two lists together.
 func tcpNetworks(r route, info string) setting {
 	exclude := &study.Merge{Rule: study.AddEntries, Entries: r.others, Without: slices.Concat(r.names, r.subnets), Info: info}
-	return merged(tcpInclude, study.Merge{Rule: study.Replace, Entries: r.subnets, Info: info, Instead: &study.Variable{Name: tcpExclude, Merge: exclude}})
+	include := merged(tcpInclude, study.Merge{Rule: study.Replace, Entries: r.subnets, Instead: &study.Variable{Name: tcpExclude, Merge: exclude}})
+	include.caution = "Take any --mca btl_tcp_if_include or btl_tcp_if_exclude off the mpirun line, since Open MPI refuses the two together"
+	return include
 }
 
 // forwardable names the variables that Open MPI does not pass on by itself, and whose values fit.

@@ -12,8 +12,10 @@ import (
 type topic int
 
 const (
-	// component is Open MPI's pml or mtl, MPICH's network module, or the fabric of an old Intel MPI.
+	// component is Open MPI's pml, MPICH's network module, or the fabric of an old Intel MPI.
 	component topic = iota
+	// matcher is Open MPI's mtl, and byteTransfer its btl.
+	matcher
 	byteTransfer
 	provider
 	psm3Layer

@@ -140,6 +140,8 @@ type setting struct {
 	counts bool
 	// merge, if set, makes the value from the one that the variable has.
 	merge *study.Merge
+	// caution is a sentence that goes with it.
+	caution string
 }
 
 func set(name, value string) setting { return setting{name: name, value: value} }

@@ -137,6 +137,9 @@ func (l *Library) ucxOnNode() []option {
 	for i, c := range copying.choices {
 		copying.choices[i].only = map[topic][]string{copier: {string(c.name)}}
 	}
+	if own := l.current(ucxLayers); own != "" && own != "all" && !strings.HasPrefix(own, "^") {
+		copying.useless = func(*Knobs) string { return "your " + ucxLayers + "=" + own + " decides it" }
+	}
 	if !l.ucx.keyed {
 		return []option{copying}
 	}

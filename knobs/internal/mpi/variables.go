@@ -51,6 +51,9 @@ func (s *speller) add(knob space.Name, reason string, devices []string, settings
 		if each.counts {
 			v.Knob, v.Reason = space.Rails, "How many rails share a large message"
 		}
+		if each.caution != "" {
+			v.Reason += ". " + each.caution
+		}
 		switch {
 		case each.merge != nil:
 			v.Merge = new(*each.merge)

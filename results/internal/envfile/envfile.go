@@ -139,6 +139,9 @@ func (f *file) header() {
 	for _, caveat := range f.Caveats() {
 		f.comment(caveat)
 	}
+	for _, harm := range f.HarmSentences() {
+		f.comment(harm)
+	}
 	switch {
 	case len(f.Exports()) > 0:
 	case f.Verdict() != study.Improved:

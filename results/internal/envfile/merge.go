@@ -94,6 +94,9 @@ func (f *file) statement(in language, v study.Variable, calls *[]string) string 
 	entries, without := strings.Join(m.Entries, ","), strings.Join(m.Without, ",")
 	var carried []string
 	for _, each := range m.Carried(f.Exports()) {
+		if each.Remove {
+			each.Name = "-" + each.Name
+		}
 		carried = append(carried, each.Name)
 	}
 	switch m.Rule {
@@ -118,7 +121,7 @@ func functionsFor(calls []string, variables []study.Variable) (text string, name
 	var info string
 	var asked, parameters []string
 	for _, v := range variables {
-		if name, isParameter := strings.CutPrefix(v.Name, mcaPrefix); isParameter && v.Merge != nil && v.Merge.Info != "" && v.Merge.Rule != study.Replace {
+		if name, isParameter := strings.CutPrefix(v.Name, mcaPrefix); isParameter && v.Merge != nil && v.Merge.Info != "" {
 			info, asked, parameters = v.Merge.Info, append(asked, v.Name), append(parameters, name)
 		}
 	}

@@ -31,11 +31,12 @@ autotune_select() { # VARIABLE FALLBACK WITH WITHOUT, in a list that ^ turns int
   if [ -n "$list" ]; then printf %s "$mark${list%,}"; elif [ -n "$mark" ]; then printf all; fi
 }
 
-autotune_list() { # VARIABLE SEPARATOR NAME...
+autotune_list() { # VARIABLE SEPARATOR NAME..., where -NAME is one to remove
   list=$(autotune_now "$1") separator=$2 own=
   shift 2
   for name; do
-    list=$(autotune_without "$list" "$separator" := "$name")
+    list=$(autotune_without "$list" "$separator" := "${name#-}")
+    case $name in -*) continue ;; esac
     value=$(printenv "$name") || continue
     case $value in *=*) own=$own$name=$value$separator ;; *) own=$own$name$separator ;; esac
   done
@@ -47,7 +48,7 @@ autotune_wrap() { # VARIABLE DAEMON NAME...
   now=$(autotune_now "$1" "$2") unset= own=
   shift 2
   for name; do
-    if value=$(printenv "$name"); then own="$own$name=$value "; else unset="$unset-u $name "; fi
+    case $name in -*) unset="$unset-u ${name#-} " ;; *) own="$own$name=$(printenv "$name") " ;; esac
   done
   daemon=${now##* } own="env $unset$own"
   now=${now%"$daemon"}
