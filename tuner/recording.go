@@ -162,6 +162,7 @@ func (s *session) openRecorded(ctx context.Context) error {
 		return s.searchDirectly(ctx, err)
 	}
 	s.recorded, s.closers = bench, append(s.closers, bench.Close)
+	s.command.ExpectRules()
 	return s.chooseKnobs(ctx)
 }
 

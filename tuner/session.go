@@ -188,6 +188,7 @@ func (s *session) openCommand(ctx context.Context) (err error) {
 	s.subject, s.command.Notify = commandSubject{s.command}, s.Terminal.Note
 	if s.earlier != nil {
 		s.recording, err = s.command.Restore(ctx, s.earlier)
+		s.command.UseRules(s.earlier.Rules)
 	}
 	return err
 }

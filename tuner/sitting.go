@@ -129,6 +129,9 @@ func (s *session) settle(ctx context.Context, record *study.Study) (err error) {
 	if bench := cmp.Or(s.bench, s.recorded); bench != nil {
 		s.offer, err = bench.Settle(ctx, s.offer, record)
 	}
+	if s.command != nil {
+		s.command.UseRules(record.Rules)
+	}
 	return err
 }
 
