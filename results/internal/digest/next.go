@@ -58,6 +58,11 @@ func (d Digest) Next() doc.Section {
 		add("Settle it with more runs", d.Command("resume"))
 	case d.Conclusion.ResumeRuns > 0:
 		add("Keep the current settings for now, or search further", d.Command("resume", "--trials", strconv.Itoa(d.Conclusion.ResumeRuns)))
+	case d.Verdict() == study.Improved || d.Site.Lab:
+	case d.Conclusion.CouldNotTell():
+		add("Tune again on quieter nodes, or with longer runs. The report shows what was tried", d.Command("report"))
+	default:
+		add("Change nothing. The report shows what was tried", d.Command("report"))
 	}
 	// The settings of a workload's study have been shown to help only that workload.
 	untried := len(d.Request.Workloads) > 0 && d.Conclusion.Complete
@@ -79,13 +84,6 @@ func (d Digest) Next() doc.Section {
 	}
 	if len(d.Exports()) > 0 {
 		add("Use the settings in a job script, before the line that starts the program", d.sourceCommand())
-	}
-	if len(section.Steps) == 0 {
-		advice := "Change nothing."
-		if d.Conclusion.CouldNotTell() {
-			advice = "Tune again on quieter nodes, or with longer runs."
-		}
-		add(advice+" The report shows what was tried", d.Command("report"))
 	}
 	if untried && len(d.Conclusion.Best) == 0 {
 		add("Tune your own job, which may gain where this workload does not; `autotune confirm` retests any study's settings on it",
