@@ -214,6 +214,7 @@ func (s *session) shortlist(ctx context.Context, record *study.Study) error {
 	if err != nil {
 		return s.searchDirectly(ctx, err)
 	}
+	list.Finalists = s.distinct(list.Finalists)
 	record.Shortlist = &list
 	found := "nothing that beats the current settings"
 	if len(list.Finalists) > 0 {

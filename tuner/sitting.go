@@ -114,7 +114,7 @@ func (s *session) search(ctx context.Context, store *results.Store) error {
 	conclusion.Swept = conclusion.Swept && !s.unswept
 	// An interrupted sitting does not take back an earlier one's answer.
 	if conclusion.Complete || !record.Conclusion.Complete {
-		s.conclude(record, conclusion)
+		s.conclude(record, s.withoutIdleChanges(conclusion))
 	}
 	return err
 }
