@@ -6,9 +6,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/internal/usage"
@@ -299,4 +303,30 @@ func FuzzBanners(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestBindingMovesTheRanksOfEachLauncher(t *testing.T) {
+	rig.Need(t, "mpirun.openmpi", "mpirun.mpich")
+	if runtime.NumCPU() < 2 {
+		t.Skip("needs two processors")
+	}
+	conda := func(name string) string { return filepath.Join(rig.Conda(t, name), "bin", "mpirun") }
+	inv := &inventory.Inventory{Nodes: []inventory.Node{{CPUs: 64}}}
+	for _, launcher := range []string{"mpirun.openmpi", "mpirun.mpich", conda("openmpi"), conda("impi_rt")} {
+		l, err := Detect(t.Context(), Request{Launcher: launcher})
+		if err != nil {
+			t.Fatal(err)
+		}
+		k := l.Knobs(inv, Use{})
+		processors := func(config string) int {
+			trial, _ := k.Trial(resolve(k, config), nil)
+			cmd := exec.Command(launcher, "-n", "1", "nproc")
+			cmd.Env = slices.Concat(os.Environ(), trial.Env, l.definition().environment(l, ""), []string{"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"})
+			n, _ := strconv.Atoi(strings.TrimSpace(rig.Must(t, cmd).Stdout))
+			return n
+		}
+		if bound, free := processors("binding=core"), processors("binding=none"); bound == 0 || bound >= free {
+			t.Errorf("%s: a rank has %d processors on a core, and %d unbound", l, bound, free)
+		}
+	}
 }

@@ -39,7 +39,13 @@ func references() []*Knobs {
 				}
 				inv.Networks = append(inv.Networks, network)
 			}
-			all = append(all, l.Knobs(inv, use).ExpectingRules())
+			// Any transport may be the one that a site uses.
+			for _, own := range l.Knobs(inv, use).choices() {
+				k := l.Knobs(inv, use)
+				k.prefer(func(t transport) bool { return t.name == own.name })
+				k.build()
+				all = append(all, k.ExpectingRules())
+			}
 		}
 	}
 	return all

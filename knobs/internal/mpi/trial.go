@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"autotune/internal/inventory"
@@ -46,7 +47,7 @@ func (k *Knobs) Trial(config space.Config, extra []study.Variable) (*Trial, erro
 	if err != nil {
 		return nil, err
 	}
-	return t, t.export(append(k.spoken(t), set("UCX_LOG_LEVEL", "info")))
+	return t, t.export(k.spoken(t))
 }
 
 // Prepare prepares a run on a cluster, and puts its files on the nodes. It asks for no report that could end up in the user's log.
@@ -66,13 +67,13 @@ func (k *Knobs) Prepare(ctx context.Context, cluster *runners.Cluster, config sp
 	}
 	l := k.library
 	if !l.wraps || !l.redirects && len(l.launches()) > 0 {
-		return t, t.export(append(k.spoken(t), set("UCX_LOG_LEVEL", "info")))
+		return t, t.export(k.spoken(t))
 	}
 	// Without the nodes' agents, nobody would remove the files.
 	var quiet []setting
-	if len(k.networks) > 0 && l.current("UCX_LOG_FILE")+l.current("UCX_LOG_LEVEL") == "" {
+	if len(k.networks) > 0 && l.current("UCX_LOG_FILE")+l.current(ucxReport.name) == "" {
 		if t.cluster, t.mark = cluster, k.reporting.next(ctx, cluster); t.mark != "" {
-			quiet = []setting{set("UCX_LOG_LEVEL", "info"), set("UCX_LOG_FILE", reportFiles+t.mark+"%h-%p")}
+			quiet = []setting{ucxReport, set("UCX_LOG_FILE", reportFiles+t.mark+"%h-%p")}
 		}
 	}
 	return t, t.export(quiet)
@@ -97,7 +98,7 @@ func (k *Knobs) newTrial(config space.Config, extra []study.Variable) (*Trial, e
 
 // spoken returns the settings that make the library report in the job's output.
 func (k *Knobs) spoken(t *Trial) []setting {
-	settings := slices.Clone(k.report)
+	settings := append(slices.Clone(k.report), ucxReport)
 	for _, c := range t.checks {
 		settings = append(settings, c.ask...)
 	}
@@ -108,7 +109,8 @@ func (t *Trial) export(report []setting) error {
 	all := slices.Clone(t.variables)
 	for _, s := range report {
 		// A user who asked for more detail gets it.
-		own, _ := strconv.Atoi(t.library.current(s.name))
+		number, _, _ := strings.Cut(t.library.current(s.name), ",")
+		own, _ := strconv.Atoi(number)
 		if level, _ := strconv.Atoi(s.value); !sets(all, s.name) && own <= level {
 			all = append(all, study.Variable{Name: s.name, Value: s.value})
 		}

@@ -36,11 +36,9 @@ func (l *Library) typedSettings() map[string]string {
 
 // launcherOption returns the first word after a launcher's name that the pattern matches, or "".
 func (l *Library) launcherOption(pattern *regexp.Regexp) string {
-	for _, words := range l.typed {
-		if at := slices.IndexFunc(words, isLauncher); at >= 0 {
-			if i := slices.IndexFunc(words[at:], pattern.MatchString); i >= 0 {
-				return words[at+i]
-			}
+	for _, words := range l.launches() {
+		if at := slices.IndexFunc(words, pattern.MatchString); at >= 0 {
+			return words[at]
 		}
 	}
 	return ""
@@ -50,7 +48,7 @@ func (l *Library) launcherOption(pattern *regexp.Regexp) string {
 func (l *Library) launches() [][]string {
 	var launches [][]string
 	for _, words := range l.typed {
-		if at := slices.IndexFunc(words, isLauncher); at >= 0 {
+		if at := slices.IndexFunc(words, isLauncher); at >= 0 && at+1 < len(words) {
 			launches = append(launches, words[at:])
 		}
 	}
@@ -78,7 +76,7 @@ func (l *Library) closedLaunches() []string {
 
 func closedBy(launch []string) (cause string) {
 	launcher := filepath.Base(launch[0])
-	if launcher == "mpirun_rsh" && len(launch) > 1 && !slices.ContainsFunc(launch, openOption.MatchString) {
+	if launcher == "mpirun_rsh" && !slices.ContainsFunc(launch, openOption.MatchString) {
 		return "mpirun_rsh passes settings to the ranks only with -export-all; add it"
 	}
 	for i, word := range launch {
@@ -110,9 +108,7 @@ func closedBy(launch []string) (cause string) {
 
 // reachesRanks is an error if no launch of the command passes variables on.
 func (l *Library) reachesRanks() error {
-	// --mpirun by itself starts nothing.
-	launches := slices.DeleteFunc(l.launches(), func(words []string) bool { return len(words) == 1 })
-	if causes := l.closedLaunches(); len(causes) > 0 && len(causes) >= len(launches) {
+	if causes := l.closedLaunches(); len(causes) > 0 && len(causes) >= len(l.launches()) {
 		return usage.Errorf("nothing can be tuned: in your command, %s", causes[0])
 	}
 	return nil

@@ -26,6 +26,7 @@ type ucxBuild struct {
 }
 
 var (
+	ucxReport = set("UCX_LOG_LEVEL", "info")
 	ucxCopier = regexp.MustCompile(`(?m)Transport: (cma|knem|xpmem)$`)
 	ucxLanes  = regexp.MustCompile(`(?:ep_cfg\[\d+\]:|(?:inter|intra)-node cfg#\d+) (?:tag|am)\(([^)]*)\)`)
 	ucxRDMA   = regexp.MustCompile(`^(rc|ud|dc|srd)(_\w+)?/`)
