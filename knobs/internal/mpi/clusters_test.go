@@ -213,3 +213,17 @@ func TestACrayIsDrivenOrRefused(t *testing.T) {
 		wantVoid(t, err, "tcp")
 	}
 }
+
+func TestDroppingAKnobLeavesWhatTheOthersWouldSet(t *testing.T) {
+	k := hpcx().Knobs(dgx(), solver)
+	const all = "fabric=mlx5_0:1 ucx_transport=dc shared_copy=none eager_limit=4096 node_eager_limit=1024"
+	for word := range strings.FieldsSeq(all) {
+		knob, _, _ := strings.Cut(word, "=")
+		left := study.WithoutKnobs(k.Variables(resolve(k, all), nil), func(name space.Name) bool { return string(name) == knob })
+		want := k.Variables(resolve(k, strings.Replace(all, word, "", 1)), nil)
+		// The last variable forwards the others, in their order.
+		if got, want := slices.Sorted(slices.Values(words(left[:len(left)-1]))), slices.Sorted(slices.Values(words(want[:len(want)-1]))); !slices.Equal(got, want) {
+			t.Errorf("without %s: got %q, want %q", knob, got, want)
+		}
+	}
+}

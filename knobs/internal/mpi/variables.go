@@ -64,12 +64,20 @@ func (s *speller) add(knob space.Name, reason string, devices []string, settings
 		at := slices.IndexFunc(s.variables, func(earlier study.Variable) bool { return earlier.Name == v.Name })
 		if at < 0 {
 			s.variables = append(s.variables, v)
-		} else if earlier := &s.variables[at]; earlier.Merge != nil && v.Merge != nil {
-			earlier.Merge.Entries = slices.Concat(earlier.Merge.Entries, v.Merge.Entries)
-			earlier.Merge.Without = slices.Concat(earlier.Merge.Without, v.Merge.Without)
-			earlier.Reason += ". " + reason
+		} else if earlier := s.variables[at]; earlier.Knob != v.Knob && earlier.Value == v.Value && (earlier.Merge == nil) == (v.Merge == nil) {
+			s.variables[at] = earlier.Sharing(append(sharesOf(earlier), sharesOf(v)...))
 		}
 	}
+}
+
+func sharesOf(v study.Variable) []study.Share {
+	switch {
+	case v.Shares != nil:
+		return v.Shares
+	case v.Merge != nil:
+		return []study.Share{{Knob: v.Knob, Entries: v.Merge.Entries, Without: v.Merge.Without}}
+	}
+	return []study.Share{{Knob: v.Knob}}
 }
 
 func sets(variables []study.Variable, name string) bool {

@@ -169,12 +169,12 @@ func (f *file) write(variables []study.Variable, spell func(study.Variable) stri
 func (f *file) reason(v study.Variable) string {
 	var parts []string
 	for _, change := range f.Changed() {
-		if change.Knob != v.Knob {
+		if change.Knob != v.Knob && !slices.ContainsFunc(v.Shares, func(s study.Share) bool { return s.Knob == change.Knob }) {
 			continue
 		}
 		part := fmt.Sprintf("%s=%s", change.Knob, change.To)
 		if change.Worth.Estimate > 0 {
-			part += fmt.Sprintf(", worth %.2fx", change.Worth.Estimate)
+			part += fmt.Sprintf(", gain %.2fx", change.Worth.Estimate)
 		}
 		parts = append(parts, part)
 	}
