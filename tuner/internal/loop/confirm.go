@@ -81,9 +81,9 @@ func (c *confirmation) run(ctx context.Context) error {
 			return err
 		}
 	}
-	// A failure that may have been chance must be outweighed by runs that work.
+	// The finalist must have run often enough to show a crash, and to outweigh one that may have been chance.
 	for c.gained() && c.runsLeft() > 0 {
-		if judged, _ := c.reliability(c.finalist.Point); judged != doubtful {
+		if judged, _ := c.reliability(c.finalist.Point); judged == unreliable || judged == reliable && c.trusted() {
 			break
 		}
 		if t, err := c.runOne(ctx, c.finalist.Point); err != nil || t.Status == study.Stopped {
@@ -122,8 +122,6 @@ func (c *confirmation) runOne(ctx context.Context, p grid.Point) (study.Trial, e
 
 // decided reports whether more pairs would be wasted.
 func (c *confirmation) decided() bool {
-	// Settings that crash one run in three would mostly have shown it in so many.
-	const trustedRuns = 6
 	n := len(c.pairs)
 	if c.broken() || c.neverWorks(c.reference) && len(c.grid.Changed(c.reference)) > 0 || n >= max(fewestPairs, c.test.MostPairs) {
 		return true
@@ -133,12 +131,12 @@ func (c *confirmation) decided() bool {
 	}
 	r := c.result()
 	// Two pairs could both have met a change of load, so they must be overwhelming.
-	if n < usualPairs && math.Abs(r.Gain) < 2*r.Margin {
+	if n < usualPairs && (math.Abs(r.Gain) < 2*r.Margin || !c.trusted()) {
 		return false
 	}
 	switch {
 	case verdict(r) == study.Improved:
-		return c.bothWays || c.workingRuns(c.finalist.Point) >= trustedRuns
+		return true
 	case c.bothWays:
 		return r.Slower() || math.Abs(r.Gain)+r.Margin < 2*leastGain
 	}
@@ -146,6 +144,12 @@ func (c *confirmation) decided() bool {
 	const optimism = 1.5
 	hoped := r.Gain + optimism*r.Error
 	return hoped < leastGain || n > usualPairs && hoped < 2*r.Error*math.Sqrt(float64(n)/float64(c.test.MostPairs))
+}
+
+// trusted reports whether the finalist's changes have run so often that a crash in every third run would have shown.
+func (c *confirmation) trusted() bool {
+	const runs = 8
+	return c.workingRuns(c.finalist.Point) >= runs
 }
 
 // neverWorks reports whether p has failed, beyond what may be chance, and has never worked.

@@ -46,8 +46,8 @@ func (s *session) raceShortlist(ctx context.Context) error {
 		}
 	}
 	listed := len(s.entrants)
-	// The race takes at most a quarter of the runs before it repeats any.
-	s.entrants = s.entrants[:min(listed, max(1, (len(s.modelled)+s.runsLeft())/4-1))]
+	const runsEach = 8 // a finalist enters for every so many of the study's runs
+	s.entrants = s.entrants[:min(listed, max(1, (len(s.modelled)+s.runsLeft())/runsEach))]
 	for p := s.nextHeat(); p != nil && s.runsLeft() > 0; p = s.nextHeat() {
 		if err := s.runSearch(ctx, study.Search, s.sampler.Leader(), p); err != nil {
 			return err
@@ -100,7 +100,7 @@ func (s *session) challengers() []entrant {
 // nextHeat returns the entrant to run next, or nil. Each runs once, or twice if that failed by what may be chance.
 // Where a challenger seems well ahead of the favourite, both are repeated.
 func (s *session) nextHeat() grid.Point {
-	const ahead, mostRuns = 1.3, 3
+	const ahead, mostRuns = 1.7, 3
 	for _, e := range s.entrants {
 		if successes, tries := s.tries(e.point); tries == 0 || successes == 0 && s.mayBeChance(e.point) {
 			return e.point
@@ -153,6 +153,7 @@ func (s *session) nextEntrant() {
 
 // fallBack gives up the recorded workload's answer, and opens all the knobs to the search.
 func (s *session) fallBack() {
+	s.Trials = s.allTrials
 	s.misled, s.entrants, s.settled, s.home = true, nil, nil, s.grid.Baseline()
 	s.sampler.Restrict(s.home, s.allowed)
 	s.startRace()
@@ -168,6 +169,16 @@ func (s *session) tiedEntrants(f sampler.Forecast) (tied []sampler.Forecast) {
 		}
 	}
 	return tied
+}
+
+// orWinner returns the race's winner in place of a finalist whose further changes are in doubt.
+// So few runs of the job stand behind them that they could well cost more than they earn.
+func (s *session) orWinner(f sampler.Forecast) sampler.Forecast {
+	const score = 1.5
+	if loss, spread := s.judge().Loss(f.Point, s.home); len(s.entrants) > 0 && loss < score*spread && !s.neverWorks(s.home) {
+		return s.judge().Forecast(s.home)
+	}
+	return f
 }
 
 // withRecording mixes what the recorded workload expects into a forecast, which rests on only a few runs of the job.

@@ -113,7 +113,7 @@ const (
 // reliability judges p by its own runs against the baseline's, and by the runs of each of its values against
 // the others. The record is that of the settings to blame.
 func (s *session) reliability(p grid.Point) (worst reliability, blamed record) {
-	const chanceShare, oftenShare = 0.1, 0.2
+	const chanceShare, oftenShare = 1.0 / 12, 0.2
 	weigh := func(r record, banned bool, fewestFailures int) {
 		judged := reliable
 		if r.runs > r.failures && banned {

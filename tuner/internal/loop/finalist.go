@@ -19,7 +19,7 @@ func (s *session) finalist(onlyTried bool) (sampler.Forecast, error) {
 		if successes, _ := s.tries(f.Point); onlyTried && successes == 0 {
 			f = s.sampler.Proven()
 		}
-		f, err := s.fair(s.onFasterNetwork(f))
+		f, err := s.fair(s.onFasterNetwork(s.orWinner(f)))
 		if err != nil {
 			return f, err
 		}
@@ -33,7 +33,7 @@ func (s *session) finalist(onlyTried bool) (sampler.Forecast, error) {
 
 // ties reports whether q is as good as the finalist, as far as the runs can tell.
 func (s *session) ties(f sampler.Forecast, q grid.Point) bool {
-	const score, mostShare = 2, 0.15
+	const score, mostShare = 3, 0.15
 	loss, spread := s.judge().Loss(f.Point, q)
 	return loss < max(leastGain, min(score*spread, mostShare*f.Gain))
 }
@@ -64,7 +64,10 @@ func (s *session) rivals(f sampler.Forecast) (rivals []sampler.Forecast) {
 		if !s.allowed(from) {
 			continue
 		}
-		r := s.onFasterNetwork(s.judge().FinalistAmong(from, func(p grid.Point) bool { return p[k] != f.Point[k] }))
+		r := s.judge().FinalistAmong(from, func(p grid.Point) bool { return p[k] != f.Point[k] })
+		if !s.grid[k].Is(space.Fabric) {
+			r = s.onFasterNetwork(r)
+		}
 		same := func(other sampler.Forecast) bool { return slices.Equal(other.Point, r.Point) }
 		if judged, _ := s.reliability(r.Point); judged == reliable && r.Gain > leastGain && !same(f) && !slices.ContainsFunc(rivals, same) {
 			rivals = append(rivals, r)

@@ -2,7 +2,8 @@ package loop_test
 
 import (
 	"fmt"
-	"strings"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"autotune/internal/space"
@@ -41,7 +42,7 @@ func TestResumingDoesNotBreedFalseGains(t *testing.T) {
 		}
 	}
 	t.Logf("%d false gains in %d studies of %d sittings", claims, studies, sittings)
-	if claims > studies/20 {
+	if claims > studies/40 {
 		t.Fail()
 	}
 }
@@ -52,8 +53,7 @@ func TestResumingAsAdvisedSettlesASmallGain(t *testing.T) {
 		o := loop.Options{Space: space.Space{sim.Choice("pin", "no yes")}, Trials: 14, Seed: seed,
 			Bench: seeded(seed, 0.05, func(r loop.Request) float64 { return map[space.Value]float64{"no": 1.08, "yes": 1}[r.Config["pin"]] })}
 		c, past := tune(t, o)
-		_, advice, _ := strings.Cut(c.Advice, "Resuming for about ")
-		if _, err := fmt.Sscan(advice, &o.Trials); err != nil {
+		if o.Trials = c.ResumeRuns; c.Verdict != study.Unproven || o.Trials == 0 {
 			continue
 		}
 		unproven++
@@ -85,10 +85,30 @@ func BenchmarkSearchQuality(b *testing.B) {
 			}
 		}
 		b.ReportMetric(s.Idle.Mean(), "idle-changes")
+		b.ReportMetric(s.Runs.Mean(), "runs")
 	}
 	for _, trials := range []int{30, 60, 120} {
 		b.Run(fmt.Sprint("fabric/", trials), func(b *testing.B) {
 			score(b, trials, func(uint64) []sim.Problem { return sim.Fabric() })
+		})
+	}
+	// TABLES names a folder of tables for sim.Table.
+	paths, err := filepath.Glob(filepath.Join(os.Getenv("TABLES"), "*.csv.gz"))
+	var measured []sim.Problem
+	for i := 0; i < len(paths) && err == nil; i++ {
+		var problems []sim.Problem
+		problems, err = sim.Table(paths[i])
+		measured = append(measured, problems...)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, trials := range []int{20, 60} {
+		b.Run(fmt.Sprint("tables/", trials), func(b *testing.B) {
+			if len(measured) == 0 {
+				b.Skip("TABLES names no folder of measured tables")
+			}
+			score(b, trials, func(uint64) []sim.Problem { return measured })
 		})
 	}
 	for _, shape := range sim.Shapes() {

@@ -76,6 +76,8 @@ type Options struct {
 	Sweep func(context.Context, space.Config) ([]study.Harm, error)
 	// Shortlist, unless it is nil, comes from a search on the job's recorded workload.
 	Shortlist *study.Shortlist
+	// ShortlistTrials, unless it is zero, lowers Trials for as long as the job does not contradict the shortlist.
+	ShortlistTrials int
 	// Record stores a trial as it ends. It and Progress may be nil, and are never called concurrently.
 	Record   func(study.Trial) error
 	Progress func(Progress)
@@ -112,6 +114,8 @@ type session struct {
 	settled  []int
 	home     grid.Point
 	misled   bool
+	// allTrials is Trials as it was given.
+	allTrials int
 	// nodeGain is what the finalist's changes to the nodes were confirmed to add.
 	nodeGain study.Interval
 	// searchOnly keeps no runs back for confirmation.
@@ -122,6 +126,9 @@ func newSession(o Options) (*session, error) {
 	s := &session{Options: o, grid: grid.New(o.Space), searchers: []Bench{o.Bench}, started: time.Now(),
 		look: 1, clamped: map[string]space.Config{}, sweeps: map[string]sweep{}}
 	s.Sitting, s.home = max(1, s.Sitting), s.grid.Baseline()
+	if s.allTrials = o.Trials; o.Shortlist != nil && o.ShortlistTrials > 0 {
+		s.Trials = min(o.Trials, o.ShortlistTrials)
+	}
 	s.rng = rand.New(rand.NewPCG(o.Seed, uint64(s.Sitting)))
 	// A group pays for its own baseline only if it gets a few runs more.
 	const runsEach = 5

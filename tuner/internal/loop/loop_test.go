@@ -90,7 +90,7 @@ func attempt(ctx context.Context, t *testing.T, o loop.Options) (study.Conclusio
 		t.Errorf("a gain is claimed without evidence: %+v", c)
 	}
 	for _, n := range c.Evidence {
-		e := trials[n-len(o.Past)-1]
+		e := slices.Concat(o.Past, trials)[n-1]
 		if e.Role != study.Confirm || len(e.Config) > 0 && !maps.Equal(e.Config, c.Best) || !slices.Equal(e.Hosts, o.Bench.Hosts()) {
 			t.Errorf("%+v is no evidence for %s", e, c.Best)
 		}
@@ -169,7 +169,7 @@ func TestFewTrials(t *testing.T) {
 			} else if trials < 7 {
 				want = study.Unproven
 			}
-			if c.Verdict != want && trials != 6 {
+			if c.Verdict != want {
 				t.Errorf("%d trials of %d knobs: %s (%s), want %s", trials, len(s), c.Verdict, c.Advice, want)
 			}
 		}

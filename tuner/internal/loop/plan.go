@@ -18,7 +18,8 @@ const (
 	// fewestRuns are those of the baseline, two others and a confirmation.
 	fewestRuns = 3 + 2*fewestPairs
 	// usualNoise stands in for the standard deviation of a run's log cost where nothing has been measured.
-	usualNoise = 0.06
+	// It is on the high side, so that ordinary runs are not taken for strays.
+	usualNoise = 0.12
 	// leastGain is the smallest gain in log cost that is worth a change.
 	leastGain = 0.01
 	// searchReturn is the power of the number of runs by which the gain that a search finds grows.

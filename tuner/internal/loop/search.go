@@ -12,12 +12,8 @@ import (
 )
 
 const (
-	// The search ends early once the further gain in log cost that it expects has stayed, for spentRuns,
-	// under spentGain or under spentShare of the gain found. That is what knowing every move's
-	// worth exactly would earn, so the runs that are left could win only a small part of it.
-	spentGain  = 0.025
-	spentShare = 0.05
-	spentRuns  = 5
+	// The search ends early once it has expected little further gain for so many runs.
+	spentRuns = 5
 	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
 	// mostTrims bounds the runs that trimming takes once the search has ended early.
@@ -76,12 +72,22 @@ func (s *session) search(ctx context.Context) error {
 		switch searched += len(points); {
 		case role == study.Trim:
 			trims += len(points)
-		case s.sampler.Remaining() < max(spentGain, spentShare*leader.Gain):
+		case s.sampler.Remaining() < s.negligible(leader):
 			quiet += len(points)
 		default:
 			quiet = 0
 		}
 	}
+}
+
+// negligible returns the further gain in log cost that is not worth searching on for. It is set against what
+// knowing every move's worth exactly would earn, of which the runs that are left could win only a small part.
+// A workload is only the communication of a job, so what little it still gains would not show in the job.
+func (s *session) negligible(leader sampler.Forecast) float64 {
+	if s.searchOnly || s.Objective == study.Communication {
+		return max(0.04, 0.15*leader.Gain)
+	}
+	return max(0.01, 0.05*leader.Gain)
 }
 
 // runSearch runs a configuration on each of as many searchers.

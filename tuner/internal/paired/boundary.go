@@ -2,6 +2,7 @@ package paired
 
 import (
 	"math"
+	"sync"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -10,11 +11,32 @@ import (
 //
 // Judging after every pair at the full level would multiply the false gains. So, after Lan and DeMets, the
 // test may have used up only a share of its allowance by each pair: the cube of the share of the pairs made.
-// The level follows from tracking the sum of normal differences that has not yet crossed a boundary.
 func (t Test) level(pairs int) float64 {
 	if t.MostPairs <= FewestPairs {
 		return t.Alpha()
 	}
+	key := levelKey{t.Look, t.MostPairs, pairs, t.Last}
+	levels.Lock()
+	defer levels.Unlock()
+	if _, known := levels.of[key]; !known {
+		levels.of[key] = t.computeLevel(pairs)
+	}
+	return levels.of[key]
+}
+
+type levelKey struct {
+	look, mostPairs, pairs int
+	last                   bool
+}
+
+// levels caches computeLevel, since a study judges the same pairs many times.
+var levels = struct {
+	sync.Mutex
+	of map[levelKey]float64
+}{of: map[levelKey]float64{}}
+
+// computeLevel tracks the distribution of a sum of normal differences that has not yet crossed a boundary.
+func (t Test) computeLevel(pairs int) float64 {
 	const step, reach = 0.2, 6 // the grid's spacing and the reach of one pair, in standard deviations
 	middle := int(reach * math.Sqrt(float64(pairs)) / step)
 	sum := func(i int) float64 { return step * float64(i-middle) }

@@ -19,9 +19,9 @@ type Run struct {
 // JudgeRuns judges pairs of runs, given side by side, without the time that other work on the machine took from them.
 //
 // A setting's own stalls could pass for such load. So the plain costs decide if the finalist seems to have
-// met more load than chance explains, and the interval never shrinks to less than half of theirs.
+// met more load than chance explains, and the interval never shrinks to less than 60% of theirs.
 func (t Test) JudgeRuns(baseline, finalist []Run) Result {
-	const narrowest, chance = 0.5, 1.0
+	const narrowest, chance = 0.6, 1.0
 	var plain, quiet []Pair
 	var excess []float64
 	baselineLoad, finalistLoad := load(baseline), load(finalist)
@@ -35,7 +35,8 @@ func (t Test) JudgeRuns(baseline, finalist []Run) Result {
 	if spread == 0 || mean > chance*stat.StdErr(spread, float64(len(excess))) {
 		return r
 	}
-	t.Noise *= min(max(narrowest, math.Sqrt(scatter(quiet)/scatter(plain))), 1)
+	// The search's noise includes the load, so it says the less about these pairs the more of their scatter has gone.
+	t.Freedom *= math.Pow(min(scatter(quiet)/scatter(plain), 1), 2)
 	q := t.Judge(quiet)
 	widening := max(1, narrowest*r.Error/q.Error)
 	q.Error, q.Margin = q.Error*widening, q.Margin*widening
@@ -53,9 +54,9 @@ func scatter(pairs []Pair) float64 {
 
 // load returns, for each run of one configuration, the log cost that other work added.
 //
-// Load is what slows a stretch's computing and its MPI calls alike, against the same stretch of the other
-// runs and against the run's other stretches. What slows a whole run, the same stretches of every run, or
-// only one of the two parts may be the configuration's doing, and stays in its cost.
+// Load is what slows the computing and the MPI calls alike, for four stretches or more in a row, against the
+// same stretches of the other runs and against the run's other stretches. What slows a whole run, the same
+// stretches of every run, only one of the two parts, or only a moment may be the configuration's doing, and counts.
 func load(runs []Run) []float64 {
 	const fewestRuns, fewestStretches, jitter = 3, 8, 1.05
 	added := make([]float64, len(runs))
@@ -67,8 +68,12 @@ func load(runs []Run) []float64 {
 	waiting := slowdowns(runs, func(s study.Stretch) float64 { return s.Seconds - s.Computing })
 	for i, r := range runs {
 		lost := 0.0
+		both := make([]float64, stretches)
+		for j := range both {
+			both[j] = min(computing[i][j], waiting[i][j])
+		}
 		for j, s := range r.Stretches {
-			if slowdown := min(computing[i][j], waiting[i][j]); slowdown > jitter {
+			if slowdown := lasting(both, j); slowdown > jitter {
 				lost += s.Seconds * (1 - 1/slowdown)
 			}
 		}
@@ -77,6 +82,15 @@ func load(runs []Run) []float64 {
 		}
 	}
 	return added
+}
+
+// lasting returns the largest slowdown that holds for four stretches in a row, stretch j among them.
+func lasting(slowdowns []float64, j int) (most float64) {
+	const span = 4
+	for from := max(0, j-span+1); from <= min(j, len(slowdowns)-span); from++ {
+		most = max(most, slices.Min(slowdowns[from:from+span]))
+	}
+	return most
 }
 
 // slowdowns returns, by run and stretch, how many times longer a part took than in quiet runs and quiet stretches.

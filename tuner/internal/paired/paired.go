@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"autotune/internal/stats"
 	"autotune/internal/study"
 )
 
@@ -59,8 +59,8 @@ func (t Test) Alpha() float64 {
 	return rest / float64(t.Look*(t.Look-1))
 }
 
-func (t Test) critical(pairs int) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: t.Freedom + float64(pairs-1)}.Quantile(1 - t.level(pairs))
+func (t Test) critical(pairs int, freedom float64) float64 {
+	return distuv.StudentsT{Sigma: 1, Nu: t.Freedom + freedom}.Quantile(1 - t.level(pairs))
 }
 
 // Judge applies a t test to two or more pairs.
@@ -71,16 +71,21 @@ func (t Test) Judge(pairs []Pair) Result {
 		baseline, finalist = append(baseline, p.Baseline), append(finalist, p.Finalist)
 	}
 	coarse := hasTies(baseline) || hasTies(finalist)
-	t.damp(baseline)
-	t.damp(finalist)
-	gains := make([]float64, len(pairs))
-	for i := range gains {
-		gains[i] = baseline[i] - finalist[i]
+	baselineStrays, finalistStrays := t.strays(baseline, finalist), t.strays(finalist, baseline)
+	replaceSlowest(baseline, baselineStrays)
+	replaceSlowest(finalist, finalistStrays)
+	gain, variance := stat.MeanVariance(floats.SubTo(make([]float64, len(pairs)), baseline, finalist), nil)
+	expected, freedom := 2*t.Noise*t.Noise, n-1
+	// The scatter within each side has twice the degrees of freedom, which counts while pairs are few.
+	// It serves unless it shows a drift that the pairs cancel.
+	const plausible, fewPairs = 2.5, 10
+	if within := stat.Variance(baseline, nil) + stat.Variance(finalist, nil); n <= fewPairs && within < plausible*max(variance, expected) {
+		variance, freedom = within, 2*n-2
 	}
-	gain, variance := stat.MeanVariance(gains, nil)
+	// A stray run that was replaced tells nothing of the scatter.
+	left := max(1, freedom*(1-float64(baselineStrays+finalistStrays)/(2*n-2)))
+	variance, freedom = variance*freedom/left, left
 	// Pairs that scatter far more than the search's runs did show that the machine has changed since.
-	const plausible = 2.5
-	expected := 2 * t.Noise * t.Noise
 	if variance > plausible*expected {
 		trust := plausible * expected / variance
 		t.Freedom *= trust * trust
@@ -88,14 +93,15 @@ func (t Test) Judge(pairs []Pair) Result {
 	// Pairs too steady to be chance show that the search's noise came from other, erratic configurations.
 	// A metric with few digits only seems steady.
 	const chance = 0.001
-	if n > 2 && !coarse && expected > 0 && (distuv.ChiSquared{K: n - 1}).CDF((n-1)*variance/expected) < chance {
+	if n > 2 && !coarse && expected > 0 && (distuv.ChiSquared{K: freedom}).CDF(freedom*variance/expected) < chance {
 		t.Freedom = 0
 	}
-	variance = (t.Freedom*expected + (n-1)*variance) / (t.Freedom + n - 1)
-	// Stray runs add scatter that neither Noise nor the damped pairs show.
-	const allowance = 1.08
-	r := Result{Gain: gain, Error: allowance * math.Sqrt(variance/n)}
-	r.Margin = t.critical(len(pairs)) * r.Error
+	variance = (t.Freedom*expected + freedom*variance) / (t.Freedom + freedom)
+	// The choices above follow the data, and mild stray runs go unseen, the more so the fewer the pairs.
+	// Simulation sets the allowance for both.
+	allowance := 1 + min(0.1, 0.25/n)
+	r := Result{Gain: gain, Error: allowance * math.Sqrt(variance/2*(1/(n-float64(baselineStrays))+1/(n-float64(finalistStrays))))}
+	r.Margin = t.critical(len(pairs), freedom) * r.Error
 	return r
 }
 
@@ -103,19 +109,32 @@ func hasTies(costs []float64) bool {
 	return len(slices.Compact(slices.Sorted(slices.Values(costs)))) < len(costs)
 }
 
-// damp pulls in the slowest of one side's runs, one or up to a fifth of them, if they lie far above the
-// rest. Other work on a machine only ever slows a run. Both sides are treated alike.
-func (t Test) damp(costs []float64) {
-	const far = 1.5
-	n := len(costs)
-	sorted := slices.Sorted(slices.Values(costs))
-	median := stats.Median(costs)
-	if n == 2 {
-		median = sorted[0] + t.Noise // the mean of two is no guard against one of them
+// strays counts the slowest of one side's runs, one or up to a fifth of them, that lie far above the rest.
+// Other work on a machine only ever slows a run.
+func (t Test) strays(side, other []float64) int {
+	const far = 3
+	n, sorted := len(side), slices.Sorted(slices.Values(side))
+	if n == FewestPairs && t.Freedom < 1 { // nothing says how far is far
+		return 0
 	}
-	ceiling := max(median+far*t.Noise, sorted[n-1-max(1, n/5)])
-	for i := range costs {
-		costs[i] = min(costs[i], ceiling)
+	for k := max(1, n/5); k > 0; k-- {
+		rest := sorted[:n-k]
+		scatter := t.Noise
+		if len(rest) > 1 {
+			scatter = max(scatter, math.Sqrt((stat.Variance(rest, nil)+stat.Variance(slices.Sorted(slices.Values(other))[:n-k], nil))/2))
+		}
+		if sorted[n-k]-stat.Mean(rest, nil) > far*scatter*math.Sqrt(1+1/float64(len(rest))) {
+			return k
+		}
+	}
+	return 0
+}
+
+// replaceSlowest gives the k slowest runs the mean of the others.
+func replaceSlowest(costs []float64, k int) {
+	mean := stat.Mean(slices.Sorted(slices.Values(costs))[:len(costs)-k], nil)
+	for range k {
+		costs[floats.MaxIdx(costs)] = mean
 	}
 }
 
@@ -129,12 +148,12 @@ func (t Test) plannedError(pairs int) float64 {
 // Power returns the chance that so many pairs confirm a gain, which is known only to within spread.
 func (t Test) Power(pairs int, gain, spread float64) float64 {
 	err := t.plannedError(pairs)
-	return distuv.UnitNormal.CDF((gain - t.critical(pairs)*err) / math.Hypot(err, spread))
+	return distuv.UnitNormal.CDF((gain - t.critical(pairs, float64(2*pairs-2))*err) / math.Hypot(err, spread))
 }
 
 // Visible returns the least gain that so many pairs confirm four times in five.
 func (t Test) Visible(pairs int) float64 {
-	return (t.critical(pairs) + distuv.UnitNormal.Quantile(0.8)) * t.plannedError(pairs)
+	return (t.critical(pairs, float64(2*pairs-2)) + distuv.UnitNormal.Quantile(0.8)) * t.plannedError(pairs)
 }
 
 // Needed returns the number of pairs that would probably confirm a gain, or 0 if that is more than limit.

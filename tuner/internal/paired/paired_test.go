@@ -3,7 +3,10 @@ package paired
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 func TestAllLooksShareOneAllowance(t *testing.T) {
@@ -17,7 +20,7 @@ func TestAllLooksShareOneAllowance(t *testing.T) {
 }
 
 func TestFalseGainsStayWithinTheAllowance(t *testing.T) {
-	const rounds, noise, freedom = 2000, 0.1, 12
+	const rounds, noise, freedom = 6000, 0.1, 12
 	rng := rand.New(rand.NewPCG(1, 1))
 	for name, disturbance := range map[string]func() float64{
 		"normal": func() float64 { return noise * rng.NormFloat64() },
@@ -38,7 +41,7 @@ func TestFalseGainsStayWithinTheAllowance(t *testing.T) {
 					claims++
 				}
 			}
-			if rate := float64(claims) / rounds; rate > 0.035 || rate < 0.005 {
+			if rate := float64(claims) / rounds; rate > 0.025 || rate < 0.005 {
 				t.Errorf("%s, %d pairs: %.1f%% false gains", name, n, 100*rate)
 			}
 		}
@@ -96,5 +99,26 @@ func TestSteadyPairsOutweighTheNoiseOfOtherConfigurations(t *testing.T) {
 	rounded := []Pair{{1, 0.9}, {1, 0.9}, {1, 0.9}}
 	if r := (Test{Look: 1, Noise: 0.3, Freedom: 24}).Judge(rounded); r.Margin < r.Gain {
 		t.Errorf("a rounded metric passes for a steady one: %+v", r)
+	}
+}
+
+func TestJudgingAfterEveryPairUsesTheAllowanceOnce(t *testing.T) {
+	const rounds = 100_000
+	rng := rand.New(rand.NewPCG(1, 1))
+	for _, test := range []Test{{MostPairs: 3}, {MostPairs: 10}, {MostPairs: 30}} {
+		var boundaries []float64
+		for n := FewestPairs; n <= test.MostPairs; n++ {
+			boundaries = append(boundaries, -distuv.UnitNormal.Quantile(test.level(n))*math.Sqrt(float64(n)))
+		}
+		claims := 0
+		for range rounds {
+			sum := rng.NormFloat64()
+			if slices.ContainsFunc(boundaries, func(b float64) bool { sum += rng.NormFloat64(); return sum > b }) {
+				claims++
+			}
+		}
+		if rate := float64(claims) / rounds; math.Abs(rate-test.Alpha()) > 0.0015 {
+			t.Errorf("up to %d pairs: %.2f%% false gains", test.MostPairs, 100*rate)
+		}
 	}
 }

@@ -16,7 +16,7 @@ const (
 	leastShare    = 0.01
 	leastScore    = 0.15
 	sureScore     = 3.0
-	doubtfulShare = 0.03
+	doubtfulShare = 0.1
 )
 
 // Trimmed takes back, weakest first, the changes at p that have not shown their worth.

@@ -3,6 +3,7 @@
 package sim
 
 import (
+	"maps"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -44,6 +45,17 @@ func (p Problem) Missed(c space.Config) float64 {
 		return 1
 	}
 	return (p.Cost(c) - p.Optimum) / (p.Cost(nil) - p.Optimum)
+}
+
+// Idle counts the changes of a configuration that earn under 1%.
+func (p Problem) Idle(c space.Config) (idle int) {
+	for name := range c {
+		without := maps.Clone(c)
+		if delete(without, name); 0 < p.Cost(without) && p.Cost(without) < 1.01*p.Cost(c) {
+			idle++
+		}
+	}
+	return idle
 }
 
 // solved returns the problem with the optimum that descents from random starts find.

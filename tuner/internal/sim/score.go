@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"maps"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
@@ -18,7 +17,7 @@ type Score struct {
 	False Figure
 	// Covered is 1 where confirmation ran and its interval holds the true speed-up.
 	Covered Figure
-	// Idle counts the exported changes that make no difference at all.
+	// Idle counts the exported changes that earn under 1%.
 	Idle Figure
 	Runs Figure
 }
@@ -62,12 +61,7 @@ func (s *Score) Tune(p Problem, trials int, seed uint64) error {
 	exported, bias, idle := 1.0, 0.0, 0.0
 	if improved {
 		exported, bias = p.Missed(c.Best), 1/speedup-1/c.Speedup.Estimate
-		for name := range c.Best {
-			without := maps.Clone(c.Best)
-			if delete(without, name); p.Cost(without) == p.Cost(c.Best) {
-				idle++
-			}
-		}
+		idle = float64(p.Idle(c.Best))
 	}
 	s.Missed, s.Exported, s.Bias = append(s.Missed, p.Missed(c.Best)), append(s.Exported, exported), append(s.Bias, bias)
 	s.Failed, s.Idle = append(s.Failed, failed/runs), append(s.Idle, idle)

@@ -1,0 +1,110 @@
+package loop_test
+
+import (
+	"context"
+	"maps"
+	"testing"
+
+	"autotune/internal/space"
+	"autotune/internal/study"
+	"autotune/tuner/internal/loop"
+	"autotune/tuner/internal/sim"
+)
+
+func TestTieGoesToTheFasterNetwork(t *testing.T) {
+	fabric := sim.Choice(space.Fabric, "(unset) ib0 eth0")
+	for _, s := range []space.Space{{fabric}, append(knobs()[3:], fabric)} {
+		for seed := range uint64(6) {
+			c, _ := tune(t, loop.Options{Space: s, Trials: 40, Seed: seed, Bench: seeded(seed, 0.03, func(r loop.Request) float64 {
+				return map[space.Value]float64{space.Unset: 2, "ib0": 1, "eth0": 0.995}[r.Config[space.Fabric]]
+			})})
+			if c.Verdict != study.Improved || c.Best[space.Fabric] != "ib0" {
+				t.Errorf("seed %d: %s with %s", seed, c.Verdict, c.Best)
+			}
+		}
+	}
+}
+
+func TestChangesThatEarnNothingAreRarelyExported(t *testing.T) {
+	const studies = 20
+	idle := 0
+	for seed := range uint64(studies) {
+		p := sim.Shape{Name: "fabric", Live: 2, Inert: 10, Size: 0.5, Noise: 0.04 + 0.04*float64(seed%3)}.Problem(seed)
+		c, _ := tune(t, loop.Options{Space: p.Space, Trials: 60, Seed: seed, Bench: sim.NewBench(p, seed)})
+		if c.Verdict != study.Improved {
+			t.Errorf("seed %d: %s", seed, c.Verdict)
+		}
+		if p.Idle(c.Best) > 0 {
+			idle++
+		}
+	}
+	if t.Logf("%d of %d studies exported a change that earns under 1%%", idle, studies); idle > 2 {
+		t.Fail()
+	}
+}
+
+func TestNodeChangesMustProveTheirOwnGain(t *testing.T) {
+	mtu := sim.Choice("mtu", "1500 9000")
+	mtu.Scope = space.Node
+	for worth, want := range map[float64]space.Config{1: {"pin": "yes"}, 1.2: {"pin": "yes", "mtu": "9000"}} {
+		c, _ := tune(t, loop.Options{Space: space.Space{sim.Choice("pin", "no yes"), mtu}, Trials: 60, Bench: costing(0.02, func(r loop.Request) float64 {
+			cost := map[space.Value]float64{"no": 2, "yes": 1}[r.Config["pin"]]
+			switch {
+			case r.Config["mtu"] == "1500":
+				return cost
+			case r.Role == study.Confirm:
+				return cost / worth
+			}
+			return cost / 1.2 // the search is misled
+		})})
+		if wantBest(t, c, want); len(c.Rejected) != 2-len(want) {
+			t.Errorf("worth %g: rejected %+v", worth, c.Rejected)
+		}
+	}
+}
+
+func TestSweepPrefersAnEquallyFastFinalistThatHarmsNothing(t *testing.T) {
+	harm := []study.Harm{{Pattern: "allreduce", Size: 1 << 20, Speedup: study.Interval{Estimate: 0.5, Low: 0.4, High: 0.6}}}
+	for _, test := range []struct {
+		name       string
+		treeCost   float64
+		ringFault  error
+		want       space.Value
+		wantHarms  int
+		wantSweeps int
+	}{
+		{"a tie", 1.005, nil, "tree", 0, 2},
+		{"no tie", 1.5, nil, "ring", 1, 1},
+		{"a crash", 1.5, study.Faultf(study.Failed, "it aborted"), "tree", 0, 2},
+	} {
+		sweeps := 0
+		c, _ := tune(t, loop.Options{Space: space.Space{sim.Choice("algorithm", "auto ring tree")}, Trials: 40,
+			Bench: costing(0.0001, func(r loop.Request) float64 {
+				return map[space.Value]float64{"auto": 2, "ring": 1, "tree": test.treeCost}[r.Config["algorithm"]]
+			}),
+			Sweep: func(_ context.Context, config space.Config) ([]study.Harm, error) {
+				if sweeps++; config["algorithm"] == "ring" {
+					return harm, test.ringFault
+				}
+				return nil, nil
+			}})
+		if c.Verdict != study.Improved || !maps.Equal(c.Best, space.Config{"algorithm": test.want}) || !c.Swept || len(c.Harms) != test.wantHarms || sweeps != test.wantSweeps {
+			t.Errorf("%s: after %d sweeps, %+v", test.name, sweeps, c)
+		}
+	}
+}
+
+func TestSaysWhenNoiseCouldHideAGain(t *testing.T) {
+	for noise, want := range map[float64]bool{0.005: false, 0.05: true} {
+		var early float64
+		c, err := loop.Run(t.Context(), loop.Options{Space: knobs(), Trials: 40, Bench: costing(noise, func(loop.Request) float64 { return 1 }),
+			Progress: func(p loop.Progress) {
+				if p.Done == 15 {
+					early = p.SmallestVisibleGain
+				}
+			}})
+		if err != nil || c.CouldNotTell() != want || c.SmallestVisibleGain < 1.01 || (c.ResumeRuns > 0) != want || (early > study.NotableGain) != want {
+			t.Errorf("noise %g: %g after 15 runs, then %+v, %v", noise, early, c, err)
+		}
+	}
+}
