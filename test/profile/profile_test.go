@@ -163,7 +163,7 @@ func TestText(t *testing.T) {
 	script := fmt.Sprintf("mpirun.openmpi -np 3 %[1]s gather; mpirun.openmpi -np 3 %[1]s late", program)
 	result := rig.Must(t, local(t, file, "sh", "-c", script))
 	for _, part := range []string{"3 ranks on", "in MPI", "waiting for slower ranks", "No fabric can gain more", "the same pattern alone",
-		"ran 2 MPI programs", "MPI_Allreduce", "Message sizes", "Spread over the ranks", "on one node", "--workload '" + file + "'"} {
+		"ran 2 MPI programs", "MPI_Barrier", "Message sizes", "Spread over the ranks", "on one node", "--workload '" + file + "'"} {
 		if !strings.Contains(result.Stdout, part) {
 			t.Errorf("missing %q: %s", part, result)
 		}

@@ -58,7 +58,7 @@ func TestDiagnosis(t *testing.T) {
 		"the root serializes":    {answerFor(t, toRoot, 5, 90, 90).replayed(12), byImbalance, "Rank 0 on n0 spends 95% of its time outside MPI. Most messages pass", "busy node"},
 		"one rank of many lags":  {answerFor(t, swap, 80, 80, 5, 80).replayed(4), byImbalance, "Rank 2 on n2 spends 95% of its time outside MPI. Balance", "serializing"},
 		"messages are misused":   {answerFor(t, swap, 60, 60).replayed(10), byUsage, "6.0x as long", "The fabric:"},
-		"messages take the time": {answerFor(t, swap, 60, 60).replayed(55), byFabric, "while communicating", "travelled while"},
+		"messages take the time": {answerFor(t, swap, 60, 60).replayed(55), byFabric, "while communicating", "gives no rate"},
 	} {
 		a, text := c.answer, textOf(t, c.answer)
 		if a.Limit != c.limit || !strings.Contains(text, c.says) || strings.Contains(text, c.not) {

@@ -67,7 +67,7 @@ func (a *Answer) rates() doc.Section {
 	s := doc.Section{Title: "Its messages carried " + show.Bytes(a.Bytes), Table: doc.NewTable(doc.Words(""), doc.Words(""))}
 	s.Table.Add("during the whole run", show.Rate(a.OverallRate))
 	if a.Overlapped {
-		s.Text = append(s.Text, "Some of them travelled while ranks computed, so the time spent communicating gives no rate.")
+		s.Text = append(s.Text, "Messages can travel while ranks compute, so the time spent communicating gives no rate here.")
 	} else {
 		s.Table.Add("while communicating", show.Rate(a.Rate))
 	}
