@@ -50,16 +50,21 @@ if MPI.COMM_WORLD.rank == 1:
     print(os.environ.get("K"), file=open("seen", "a"))
 `
 
-// allrun is a cavity case whose solver is started by OpenFOAM's own shell functions, which log to files.
-const allrun = `#!/bin/sh
+// Debian's OpenFOAM lacks RunFunctions, so the case has its own. Like OpenFOAM's, they keep the launcher in a variable, and log to files.
+const (
+	runFunctions = `runApplication() { "$@" >log.$1 2>&1; }
+runParallel() { launch="mpirun -H tb1,tb2 -np 2"; ($launch "$@" -parallel </dev/null >log.solver 2>&1); }
+`
+	allrun = `#!/bin/sh
 cd "${0%/*}" || exit
-export WM_PROJECT_DIR=/usr/share/openfoam OMPI_MCA_orte_default_dash_host=tb1,tb2
-. $WM_PROJECT_DIR/bin/tools/RunFunctions
-rm -rf log.* processor*
+export WM_PROJECT_DIR=/usr/share/openfoam
+. "$PWD/RunFunctions"
+rm -rf processor*
 runApplication blockMesh
 runApplication decomposePar
 runParallel ./solver
 `
+)
 
 func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 	bed := rig.NewTestbed(t, 2)
@@ -82,6 +87,7 @@ func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 			rig.Must(s, s.command("cp", "-r", "/usr/share/doc/openfoam-examples/examples/incompressible/icoFoam/cavity/cavity/.", "."))
 			s.write("system/decomposeParDict", "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"+
 				"numberOfSubdomains 2; method simple; coeffs { n (2 1 1); }\n", 0o644)
+			s.write("RunFunctions", runFunctions, 0o644)
 			s.script("solver", `[ $OMPI_COMM_WORLD_RANK = 0 ] || echo $K >>seen; WM_PROJECT_DIR=/usr/share/openfoam exec icoFoam "$@"`)
 		}},
 	} {
@@ -91,7 +97,7 @@ func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 			if c.prepare != nil {
 				c.prepare(s)
 			}
-			stored, result := s.study("--only", "K", "--set", "K=b", "--trials", "2", "--", "./job")
+			stored, result := s.study("--only", "K", "--trials", "3", "--", "./job")
 			s.wantProfiled(stored, result, "openmpi")
 		})
 	}
@@ -104,23 +110,23 @@ func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 		s.write("modules/mpi", "#%Module\nprepend-path PATH "+prefix+"/bin\n", 0o644)
 		s.write("job", "#!/bin/bash\n. "+rig.Conda(t, "environment-modules")+"/init/bash\nmodule use $PWD/modules\nmodule load mpi\n"+
 			"mpirun -hosts tb1,tb2 -n 2 ./steps 25 >log\n", 0o755)
-		s.study("--only", "K", "--set", "K=b", "--trials", "1", "--", "./job")
-		stored, result := s.onHead("resume", "--trials", "1")
+		s.study("--only", "K", "--trials", "2", "--", "./job")
+		stored, result := s.onHead("resume", "--trials", "2")
 		s.wantProfiled(stored, result, "mvapich")
 	})
 }
 
-// wantProfiled checks a study of two runs under --set K=b.
+// wantProfiled checks a study that made the profiled run, the baseline and a run of K=b.
 func (s site) wantProfiled(stored *study.Study, result rig.Result, library string) {
 	s.Helper()
 	if p := stored.Profile; p == nil || p.Workload == nil || p.PPN != 1 || !slices.Equal(p.Hosts, []string{"tb1", "tb2"}) || stored.Site.MPI.Name != library {
 		s.Fatalf("the library is %+v, and the profile %+v: %s", stored.Site.MPI, p, result)
 	}
-	if seen := s.read("seen"); seen != "b\nb\n" {
+	if seen := s.read("seen"); !strings.HasPrefix(seen, "a\na\n") || !strings.HasSuffix(seen, "b\n") {
 		s.Errorf("the remote rank saw %q: %s", seen, result)
 	}
-	if last := stored.Trials[len(stored.Trials)-1]; last.Status != study.Done || len(last.Stretches) == 0 {
-		s.Errorf("the last run was %+v", last)
+	if baseline := stored.Trials[1]; baseline.Status != study.Done || len(baseline.Stretches) == 0 {
+		s.Errorf("the baseline was %+v", baseline)
 	}
 }
 

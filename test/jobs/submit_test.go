@@ -34,7 +34,9 @@ func TestSubmitQueuesNothingThatIsSureToFail(t *testing.T) {
 		} else {
 			args = append(args, "--submit", "-N", "2")
 		}
-		f.want(f.autotune(args...), 2, want)
+		if result := f.autotune(args...); result.Status != 2 || !strings.Contains(result.Stderr, want) {
+			t.Errorf("%s: want status 2 and %q, got %s", line, want, result)
+		}
 	}
 	if queued := f.read("queued"); queued != "" {
 		t.Errorf("queued: %s", queued)

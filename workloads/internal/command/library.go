@@ -142,6 +142,9 @@ type trial struct{ mpi *knobs.MPITrial }
 // configure gives the job its environment, and puts the files that this names on the nodes.
 func (e *Engine) configure(ctx context.Context, job *runners.Job, config space.Config, extra []study.Variable) (t trial, err error) {
 	if e.mpi == nil {
+		if e.recording == nil && runWillTell(e.request) { // a library may be hidden, and all its ranks must agree
+			extra = knobs.ForwardInferred(extra)
+		}
 		job.Env, job.Unset = study.Environment(extra)
 	} else {
 		if t.mpi, err = e.mpi.knobs.Prepare(ctx, e.cluster, config, extra); err != nil {
