@@ -65,11 +65,17 @@ func (l *library) timeRules(ctx context.Context, place knobs.MPIPlacement, held 
 	return func(rules []study.Rule, p plan, rounds int) (map[item]timing, error) {
 		t := task{knobs: l.knobs.WithRules(rules), place: place, config: space.Config{}, plan: p, deadline: deadline}
 		t.allowance = allowance{window: ruleWindow * time.Duration(rounds*len(p.items)), rounds: rounds}
+		t.deadline *= time.Duration(rounds * rounds) // more rounds come with more sizes
 		maps.Copy(t.config, held)
 		for _, rule := range rules {
 			t.config[rule.Knob] = study.ByRules
 		}
+		began := time.Now()
 		found, err := l.measure(ctx, t)
+		// No trial has set a pace yet, and an algorithm that hangs should not cost minutes.
+		if rules == nil {
+			deadline = 10*time.Second + 5*time.Since(began)
+		}
 		return found.timings, err
 	}
 }
