@@ -67,3 +67,14 @@ func TestRulesSpeedUpALargeBroadcastAndSurviveAMove(t *testing.T) {
 		t.Errorf("the resumed study did not reuse the rules: %+v", resumed)
 	}
 }
+
+// Debian's Open MPI speaks PMIx, and not PMI-2.
+func TestSrunStartsTheRanksWhereTheSiteHasSetItUp(t *testing.T) {
+	bed := rig.NewTestbed(t, 2)
+	bed.StartSlurm()
+	site := mpi.NewSite(t, bed, "openmpi4")
+	for plugin, want := range map[string]string{"pmix": "With the current settings and srun", "pmi2": "A short run with srun failed"} {
+		ran := rig.Must(t, site.Command("env", "SLURM_MPI_TYPE="+plugin, "salloc", "-N2", rig.Binary(t), "--workload", "latency", "--trials", "1"))
+		rig.WantText(t, ran.Stdout, want)
+	}
+}

@@ -36,20 +36,21 @@ func (l *library) probe(ctx context.Context) error {
 		return err
 	}
 	works := slices.ContainsFunc(outcomes, func(p probed) bool { return p.fault == nil })
+	allFailed := !works
 	for i, outcome := range outcomes {
 		// Launchers that start together can trip over each other's files, or run out of an adapter's contexts.
 		// A hang costs too long to repeat, unless it may be that the nodes are just too slow for all at once.
-		if outcome.fault != nil && (outcome.fault.Status == study.Failed || !works) {
+		if outcome.fault != nil && (outcome.fault.Status == study.Failed || allFailed) {
 			var err error
 			if outcomes[i], err = l.try(ctx, place, probes[i]); err != nil {
 				return err
 			}
 		}
-		works = works || outcomes[i].fault == nil
-	}
-	if !works {
-		return fmt.Errorf("%s cannot run a job on these nodes; check that `%s` works, or give --mpirun: %s",
-			l.MPI, strings.Join(l.Command(place, "hostname"), " "), outcomes[0].fault.Cause)
+		// The current settings come first. If they too fail alone, the launcher is at fault.
+		if works = works || outcomes[i].fault == nil; !works {
+			return fmt.Errorf("%s cannot run a job on these nodes; check that `%s` works, or give --mpirun: %s",
+				l.MPI, strings.Join(l.Command(place, "hostname"), " "), outcomes[i].fault.Cause)
+		}
 	}
 	for i, outcome := range outcomes {
 		if current := len(probes[i]) == 0; current && outcome.fault == nil {
