@@ -25,6 +25,8 @@ const (
 	leastSpeedup = 1.03
 	// mostRecordedRuns bounds the search on the recorded workload, which mostly ends sooner.
 	mostRecordedRuns = 40
+	// usualJobRuns is enough to race the finalists and confirm one.
+	usualJobRuns = 24
 )
 
 // recordedSubject runs a recorded workload with the settings that the command makes for itself.
@@ -113,6 +115,9 @@ func (s *session) learn(ctx context.Context, store *results.Store) error {
 	}
 	if !s.nothingToGain() {
 		left := s.request.Trials - s.firstRuns
+		if usual := s.shortlistTrials(); s.recorded != nil && usual > 0 {
+			left = usual
+		}
 		s.sayPrice(left, time.Duration(left)*record.Trials[len(record.Trials)-1].Duration)
 	}
 	return s.approveNodes(ctx)
@@ -228,10 +233,20 @@ func (s *session) shortlist(ctx context.Context, record *study.Study) error {
 	return nil
 }
 
+// shortlistTrials limits the runs of a job whose recorded workload has done the searching. Zero means no limit but --trials.
+func (s *session) shortlistTrials() int {
+	if !s.TrialsByDefault || slices.ContainsFunc(s.offer.Knobs, func(k space.Knob) bool { return s.fromFile(k) && !k.Held }) {
+		return 0
+	}
+	return usualJobRuns - s.firstRuns
+}
+
+func (s *session) fromFile(k space.Knob) bool {
+	_, found := s.file.Offer().Knobs.Find(k.Name)
+	return found
+}
+
 // recordedKnobs returns the knobs that the recorded workload can judge.
 func (s *session) recordedKnobs() space.Offer {
-	return s.offer.Filter(func(k space.Knob) bool {
-		_, fromFile := s.file.Offer().Knobs.Find(k.Name)
-		return k.Held || !fromFile && !k.NeedsProgram
-	})
+	return s.offer.Filter(func(k space.Knob) bool { return k.Held || !s.fromFile(k) && !k.NeedsProgram })
 }

@@ -35,6 +35,8 @@ type Options struct {
 	Terminal Terminal
 	// Dir is the results folder, and Name the new study's, or empty to have one made.
 	Dir, Name string
+	// TrialsByDefault says that the user did not choose the number of trials.
+	TrialsByDefault bool
 	// Version is the program's.
 	Version string
 }

@@ -57,7 +57,7 @@ and as setup files for nodes. No node is changed unless --scope says so.`,
 			if a.job.Asked() || dryRun {
 				return a.queueOrPlan(command.Context(), request, dryRun)
 			}
-			return a.tune(command.Context(), request, name)
+			return a.tune(command.Context(), request, name, !command.Flags().Changed("trials"))
 		},
 	}
 	addSpaceFlags(command, &request, "job; in the lab, all")
@@ -80,10 +80,10 @@ func (a *app) preview(ctx context.Context, request study.Request, print func(tun
 	return print(plan)
 }
 
-func (a *app) tune(ctx context.Context, request study.Request, name string) error {
+func (a *app) tune(ctx context.Context, request study.Request, name string, trialsByDefault bool) error {
 	watcher := a.term.Watch()
 	options := a.tunerOptions(watcher)
-	options.Name = name
+	options.Name, options.TrialsByDefault = name, trialsByDefault
 	result, err := tuner.Tune(ctx, request, options)
 	watcher.Close()
 	return a.conclude(target.Stored{Study: result, Dir: a.dir}, err)

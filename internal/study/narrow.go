@@ -27,7 +27,7 @@ func (s *Study) Narrow(only, skip []string) (*Study, error) {
 		return nil, err
 	}
 	narrow.NodeSettings = slices.DeleteFunc(slices.Clone(s.NodeSettings), func(n NodeSetting) bool { return dropped(n.Knob) })
-	narrow.Variables = slices.DeleteFunc(slices.Clone(s.Variables), func(v Variable) bool { return dropped(v.Knob) })
+	narrow.Variables = WithoutKnobs(s.Variables, dropped)
 	if !slices.ContainsFunc(narrow.Variables, func(v Variable) bool { return v.Knob != "" }) {
 		narrow.Variables = nil // only the plumbing is left
 	}
