@@ -262,6 +262,8 @@ func TestWhatCannotBeWrittenIsRefused(t *testing.T) {
 	intel.Site.MPI.Name = "intelmpi"
 	badName := sample.Improved(20)
 	badName.Variables[0].Name = "A;touch pwned"
+	badRival := sample.Improved(20)
+	badRival.Variables[0].Merge = &study.Merge{Rule: study.Replace, Entries: []string{"x"}, Instead: &badName.Variables[0]}
 	for _, c := range []struct {
 		study        *study.Study
 		format, want string
@@ -272,6 +274,7 @@ func TestWhatCannotBeWrittenIsRefused(t *testing.T) {
 		{studySetting([]string{"two\nlines"}), "mca", "cannot hold", true},
 		{studySetting([]string{"a;B=c"}), "mca", "cannot hold", true},
 		{badName, "sh", "no environment can hold", false},
+		{badRival, "sh", "no environment can hold", false},
 	} {
 		var text strings.Builder
 		err := results.WriteEnv(&text, c.study, "", c.format)

@@ -85,7 +85,7 @@ func TestJobEnvReachesTheRanksUnderSlurm(t *testing.T) {
 // A trial is void unless Open MPI says that the component is ready to take the collectives.
 func TestUCCAndTheCopyMechanismRunInOpenMPI5(t *testing.T) {
 	site := mpi.NewSite(t, rig.NewTestbed(t, 2), "openmpi5")
-	result := site.Tune("--workload", "ocean", "--ppn", "2", "--set", "fabric=hs0", "--set", "collective.component=ucc", "--set", "shared_copy=none",
+	result := site.Tune("--workload", "cfd", "--ppn", "2", "--set", "fabric=hs0", "--set", "collective.component=ucc", "--set", "shared_copy=none",
 		"--only", "wait", "--trials", "2")
 	if result.Engine != "mpi" || result.Trials != 2 {
 		t.Errorf("%+v", result)

@@ -55,7 +55,7 @@ func Write(w io.Writer, d digest.Digest, name string) error {
 		return usage.Errorf("unknown env format %q; %s", name, usage.Suggest(name, Formats()))
 	}
 	exports := study.Resolve(d.Exports(), study.Surroundings{})
-	for _, v := range exports {
+	for _, v := range slices.Concat(exports, everyAlternative(exports)) {
 		if !syntax.ValidName(v.Name) || strings.Contains(v.Value, "\x00") {
 			return fmt.Errorf("study %s sets %q to %q, which no environment can hold", d.Name, v.Name, v.Value)
 		}
