@@ -82,7 +82,7 @@ func TestJobEnvReachesTheRanksUnderSlurm(t *testing.T) {
 	onRanks(t, site, envFile, "", "salloc -N2 mpirun -x PATH --map-by node -n 2 printenv K", "b=1,c")
 }
 
-// A trial is void unless Open MPI says that the component is ready to take the collectives.
+// A trial is void unless Open MPI says that the component is ready to take the collectives, and UCC keeps to hs0.
 func TestUCCAndTheCopyMechanismRunInOpenMPI5(t *testing.T) {
 	site := mpi.NewSite(t, rig.NewTestbed(t, 2), "openmpi5")
 	result := site.Tune("--workload", "cfd", "--ppn", "2", "--set", "fabric=hs0", "--set", "collective.component=ucc", "--set", "shared_copy=none",

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,7 +106,7 @@ func TestFieldCase6ACommandAvoidsTheDockerBridge(t *testing.T) {
 	}
 	report := rig.Must(t, exec.Command("cat", filepath.Join(bed.Dir, filepath.Dir(result.EnvFile), "report.html"))).Stdout
 	if !strings.Contains(report, "reported ucx tcp/hs0;") {
-		t.Errorf("the report has no proof of UCX on hs0 alone:\n%s", result.Stderr)
+		t.Errorf("the report has no proof of UCX on hs0 alone, but %q", regexp.MustCompile(`reported[^<]*`).FindAllString(report, -1))
 	}
 	log, _ := os.ReadFile(filepath.Join(bed.Dir, "log"))
 	if !strings.Contains(string(log), "halo seconds") || slices.ContainsFunc(strings.Split(string(log), "\n"), knobs.IsMPIReport) {

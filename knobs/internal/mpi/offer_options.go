@@ -80,6 +80,9 @@ func (k *Knobs) spellOptions(s *speller, config space.Config, p path) {
 		for _, c := range k.open(o) {
 			if c.name == chosen {
 				s.add(o.name, "Sets "+o.about, nil, c.settings...)
+				if c.point != nil && p.forced && p.route.rails != nil {
+					s.add(o.name, "Keeps its messages on the same networks", devices(p.route.rails), c.point(p.route)...)
+				}
 				s.checks, s.tuned = append(s.checks, c.check), s.tuned || i < len(p.options)
 			}
 		}

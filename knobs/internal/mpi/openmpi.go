@@ -137,7 +137,9 @@ func openMPIComponents(l *Library) option {
 		add("han", "han", set(mca("coll_han_priority"), "100")).needs = func(k *Knobs) bool { return k.use.PPN != 1 && len(k.networks) > 0 }
 	}
 	if l.has("coll:ucc") {
-		add("ucc", "ucc", set(mca("coll_ucc_enable"), "1"), set(mca("coll_ucc_priority"), "100"))
+		add("ucc", "ucc", set(mca("coll_ucc_enable"), "1"), set(mca("coll_ucc_priority"), "100")).point = func(r route) []setting {
+			return []setting{set(ucxDevices, commas(r.names))}
+		}
 	}
 	if l.has("coll:hcoll") {
 		enable := set(mca("coll_hcoll_enable"), "1")

@@ -38,6 +38,8 @@ type choice struct {
 	settings []setting
 	// needs, if set, reports whether the nodes and the job allow the choice.
 	needs func(*Knobs) bool
+	// point, if set, sends the choice's own traffic over a route, which it would not learn from the transport.
+	point func(route) []setting
 	check
 }
 
