@@ -62,7 +62,9 @@ func New(g grid.Grid, rng *rand.Rand) *Model {
 func (m *Model) Fit(all []Observation, samples int) *Posterior {
 	const mostBurnIn = 12
 	c := newChain(m, thin(all))
-	for range min(max(len(all)-m.seen, 0), mostBurnIn) {
+	// The chain has the further to go, the larger the share of the runs that is new to it.
+	fresh := max(len(all)-m.seen, 0)
+	for range min(fresh, 1+2*mostBurnIn*fresh/len(all), mostBurnIn) {
 		c.sweep()
 	}
 	m.seen = len(all)

@@ -114,11 +114,11 @@ const (
 // the others. The record is that of the settings to blame.
 func (s *session) reliability(p grid.Point) (worst reliability, blamed record) {
 	const chanceShare, oftenShare = 1.0 / 12, 0.2
-	weigh := func(r record, banned bool, fewestFailures int) {
+	weigh := func(r record, banned bool, forgiven float64) {
 		judged := reliable
 		if r.runs > r.failures && banned {
 			judged = unreliable
-		} else if r.failures >= fewestFailures && r.excess() > chanceShare*float64(r.runs) {
+		} else if r.excess() > forgiven {
 			judged = doubtful
 		}
 		if judged > worst {
@@ -131,11 +131,11 @@ func (s *session) reliability(p grid.Point) (worst reliability, blamed record) {
 		r := count(runs, func(q grid.Point) bool { return q[k] == p[k] }, func(q grid.Point) bool { return q[k] != p[k] })
 		r.settings = slices.Clone(base)
 		r.settings[k] = p[k]
-		weigh(r, r.excess() >= 3 && r.excess() > oftenShare*float64(r.runs), 2)
+		weigh(r, r.excess() >= 3 && r.excess() > oftenShare*float64(r.runs), max(1, 2*chanceShare*float64(r.runs)))
 	}
 	r := count(runs, func(q grid.Point) bool { return slices.Equal(q, p) }, func(q grid.Point) bool { return slices.Equal(q, base) })
 	r.settings = p
-	weigh(r, r.excess() >= 2, 1)
+	weigh(r, r.excess() >= 2, chanceShare*float64(r.runs))
 	return worst, blamed
 }
 

@@ -27,18 +27,19 @@ func TestTieGoesToTheFasterNetwork(t *testing.T) {
 
 func TestChangesThatEarnNothingAreRarelyExported(t *testing.T) {
 	const studies = 20
-	idle := 0
+	idle, runs, left := 0, 0, 0.0
 	for seed := range uint64(studies) {
 		p := sim.Shape{Name: "fabric", Live: 2, Inert: 10, Size: 0.5, Noise: 0.04 + 0.04*float64(seed%3)}.Problem(seed)
-		c, _ := tune(t, loop.Options{Space: p.Space, Trials: 60, Seed: seed, Bench: sim.NewBench(p, seed)})
+		c, trials := tune(t, loop.Options{Space: p.Space, Objective: study.Communication, Trials: 60, Seed: seed, Bench: sim.NewBench(p, seed)})
 		if c.Verdict != study.Improved {
 			t.Errorf("seed %d: %s", seed, c.Verdict)
 		}
-		if p.Idle(c.Best) > 0 {
+		left += p.Missed(c.Best) / studies
+		if runs += len(trials); p.Idle(c.Best) > 0 {
 			idle++
 		}
 	}
-	if t.Logf("%d of %d studies exported a change that earns under 1%%", idle, studies); idle > 2 {
+	if t.Logf("%d of %d studies exported a change that earns under 1%%, in %d runs on average, and left %.1f%% of the gain", idle, studies, runs/studies, 100*left); idle > 2 || left > 0.08 {
 		t.Fail()
 	}
 }

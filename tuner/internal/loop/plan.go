@@ -32,7 +32,7 @@ const (
 func (s *session) test(f sampler.Forecast) paired.Test {
 	// The search's estimate counts for less than it seems to: the model may have taken some noise
 	// for effects, and the noise of other configurations, earlier on, may have been different.
-	const share, spent = 0.9, 3
+	const share, spent = 0.7, 2
 	mostFreedom := 24.0
 	if s.ConfirmExtra > 0 { // longer runs that count their stalls have a noise of their own
 		mostFreedom = 4

@@ -16,12 +16,10 @@ const (
 	spentRuns = 5
 	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
-	// mostTrims bounds the runs that trimming takes once the search has ended early.
-	mostTrims = 6
-	// retryShare is the largest share of the runs that goes to values which have failed once.
-	retryShare = 0.04
+	// mostTrims bounds the runs that trimming takes once the search has ended early, or of a workload.
+	mostTrims = 8
 	// Past so many runs, one fit of the model serves one more proposal, since each run then changes it little.
-	runsPerBatch = 40
+	runsPerBatch = 30
 )
 
 // search runs the search and the trimming, until only the runs that confirmation needs are left.
@@ -34,14 +32,15 @@ func (s *session) search(ctx context.Context) error {
 		if len(s.settled) > 0 {
 			spare, spent = s.openRuns(leader, searched, spare, spent)
 		}
+		s.sampler.DoubtfulShare = s.doubtfulShare(spent)
 		role, total := study.Search, float64(s.done+spare+2*reserved)
 		var points []grid.Point
 		if s.race == nil && len(s.Early) == 0 && spare > 0 {
 			wanted := min(2*s.sampler.Doubts(), int(trimShare*total))
-			if spent {
-				wanted = min(2*s.sampler.Doubts(), mostTrims-trims)
+			if spent || s.measuresWorkload() {
+				wanted = min(2*s.sampler.Doubts(), mostTrims-trims, int(total)/5)
 			}
-			if p := s.secondChance(spent || float64(retries+1) <= retryShare*float64(s.done)); p != nil {
+			if p := s.secondChance(retries, spent); p != nil {
 				points, retries = []grid.Point{p}, retries+1
 			} else if spent || spare <= wanted {
 				role, spare = study.Trim, min(spare, wanted)
@@ -84,11 +83,24 @@ func (s *session) search(ctx context.Context) error {
 // knowing every move's worth exactly would earn, of which the runs that are left could win only a small part.
 // A workload is only the communication of a job, so what little it still gains would not show in the job.
 func (s *session) negligible(leader sampler.Forecast) float64 {
-	if s.searchOnly || s.Objective == study.Communication {
+	if s.measuresWorkload() {
 		return max(0.04, 0.15*leader.Gain)
 	}
 	return max(0.01, 0.05*leader.Gain)
 }
+
+// doubtfulShare says how much of the gain may be given up to keep a change that is in doubt out of the answer.
+func (s *session) doubtfulShare(spent bool) float64 {
+	switch {
+	case s.measuresWorkload(): // the settings will meet programs that were never measured
+		return 0.25
+	case spent || len(s.settled) > 0: // trimming had the runs to prove the change, or little rests on it
+		return 0.1
+	}
+	return 0.03
+}
+
+func (s *session) measuresWorkload() bool { return s.searchOnly || s.Objective == study.Communication }
 
 // runSearch runs a configuration on each of as many searchers.
 func (s *session) runSearch(ctx context.Context, role study.Role, leader sampler.Forecast, points ...grid.Point) error {
@@ -112,16 +124,18 @@ func (s *session) openRuns(leader sampler.Forecast, searched, spare int, spent b
 	return max(spare, min(owed, s.runsBefore(usualPairs, leader))), spent || searched > values && s.ties(leader, s.home) || searched > 3*values
 }
 
-func (s *session) secondChance(wanted bool) grid.Point {
-	if !wanted {
+// secondChance returns a configuration that retries a value which has failed once, or nil if none is due.
+func (s *session) secondChance(retries int, spent bool) grid.Point {
+	const share, ampleRuns = 0.04, 60
+	if !spent && float64(retries+1) > share*float64(s.done) {
 		return nil
 	}
-	return s.sampler.SecondChance()
+	return s.sampler.SecondChance(spent || s.done > ampleRuns)
 }
 
 // batchSize is the number of runs to propose from one fit of the model.
 func (s *session) batchSize(role study.Role) int {
-	if s.race != nil || role == study.Trim || s.Budget > 0 && s.runTime() > time.Second {
+	if s.race != nil || role == study.Trim {
 		return len(s.searchers)
 	}
 	return len(s.searchers) * max(1, len(s.modelled)/runsPerBatch/len(s.searchers))

@@ -19,9 +19,9 @@ type Run struct {
 // JudgeRuns judges pairs of runs, given side by side, without the time that other work on the machine took from them.
 //
 // A setting's own stalls could pass for such load. So the plain costs decide if the finalist seems to have
-// met more load than chance explains, and the interval never shrinks to less than 60% of theirs.
+// met more load than chance explains, and the interval never shrinks to less than 65% of theirs.
 func (t Test) JudgeRuns(baseline, finalist []Run) Result {
-	const narrowest, chance = 0.6, 1.0
+	const narrowest, chance = 0.65, 1.0
 	var plain, quiet []Pair
 	var excess []float64
 	baselineLoad, finalistLoad := load(baseline), load(finalist)

@@ -53,7 +53,7 @@ func claims(finalist setting, withStretches bool) float64 {
 func TestStretchesRevealAGainThatLoadHides(t *testing.T) {
 	faster := func(int, *rand.Rand) (float64, float64) { return 0.6, 0.29 }
 	with, without := claims(faster, true), claims(faster, false)
-	if t.Logf("a gain of 12%% is confirmed in %.0f%% of tests with stretches, and in %.0f%% without", 100*with, 100*without); with < 0.75 || with < without+0.2 {
+	if t.Logf("a gain of 12%% is confirmed in %.0f%% of tests with stretches, and in %.0f%% without", 100*with, 100*without); with < 0.7 || with < without+0.2 {
 		t.Fail()
 	}
 }

@@ -66,6 +66,9 @@ func (t Test) critical(pairs int, freedom float64) float64 {
 // Judge applies a t test to two or more pairs.
 func (t Test) Judge(pairs []Pair) Result {
 	n := float64(len(pairs))
+	if n == FewestPairs {
+		t = t.withTypicalNoise()
+	}
 	var baseline, finalist []float64
 	for _, p := range pairs {
 		baseline, finalist = append(baseline, p.Baseline), append(finalist, p.Finalist)
@@ -105,6 +108,18 @@ func (t Test) Judge(pairs []Pair) Result {
 	return r
 }
 
+// withTypicalNoise makes up for a search that says little of the noise, with a noise that few benchmarks exceed.
+// Two pairs alone could confirm hardly any gain, nor tell a stray run.
+func (t Test) withTypicalNoise() Test {
+	const freedom, typical = 3, 0.08
+	if t.Freedom < freedom {
+		assumed := max(t.Noise, typical)
+		t.Noise = math.Sqrt((t.Freedom*t.Noise*t.Noise + (freedom-t.Freedom)*assumed*assumed) / freedom)
+		t.Freedom = freedom
+	}
+	return t
+}
+
 func hasTies(costs []float64) bool {
 	return len(slices.Compact(slices.Sorted(slices.Values(costs)))) < len(costs)
 }
@@ -114,9 +129,6 @@ func hasTies(costs []float64) bool {
 func (t Test) strays(side, other []float64) int {
 	const far = 3
 	n, sorted := len(side), slices.Sorted(slices.Values(side))
-	if n == FewestPairs && t.Freedom < 1 { // nothing says how far is far
-		return 0
-	}
 	for k := max(1, n/5); k > 0; k-- {
 		rest := sorted[:n-k]
 		scatter := t.Noise

@@ -153,14 +153,18 @@ func novelty(g grid.Grid, worked []grid.Point) [][]float64 {
 }
 
 // SecondChance returns the leader with a value that the search avoids for a single failure, and that could
-// otherwise be a gain. It returns nil if there is none.
-func (s *Sampler) SecondChance() grid.Point {
+// otherwise be a gain. It returns nil if there is none. A value of an ordered knob mostly has a neighbour that
+// works, so it gets its chance only if runs are ample.
+func (s *Sampler) SecondChance(ample bool) grid.Point {
 	b := s.fitFast()
 	for _, o := range b.outcomes {
 		if !o.Failed || o.Void {
 			continue
 		}
 		for _, k := range s.grid.Changed(o.Point) {
+			if !ample && s.grid[k].Ranked(o.Point[k]) && len(s.grid[k].Values) > 3 {
+				continue
+			}
 			step := s.grid.Step(s.leader, k, o.Point[k])
 			sameValue := func(other Outcome) bool { return other.Point[k] == o.Point[k] }
 			runs := slices.DeleteFunc(slices.Clone(b.outcomes), func(other Outcome) bool { return !sameValue(other) })

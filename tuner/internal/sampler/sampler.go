@@ -29,6 +29,9 @@ type Outcome struct {
 
 // Sampler is the state of one search.
 type Sampler struct {
+	// DoubtfulShare is the share of the whole gain that a change must seem to earn, while in doubt, to stay in an answer.
+	DoubtfulShare float64
+
 	grid  grid.Grid
 	rng   *rand.Rand
 	study *goptuna.Study
@@ -58,7 +61,7 @@ const blockAttribute, voidAttribute = "block", "void"
 
 // New starts a search. The same seed and the same outcomes give the same proposals.
 func New(g grid.Grid, seed uint64) (*Sampler, error) {
-	s := &Sampler{grid: g, rng: rand.New(rand.NewPCG(seed, 1)), remaining: math.Inf(1)}
+	s := &Sampler{DoubtfulShare: 0.03, grid: g, rng: rand.New(rand.NewPCG(seed, 1)), remaining: math.Inf(1)}
 	s.Restrict(g.Baseline(), Any)
 	s.model = gp.New(g, s.rng)
 	distributions := map[string]any{}

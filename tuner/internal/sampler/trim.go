@@ -11,12 +11,11 @@ const tieScore = 2
 
 const (
 	// A change stays in the answer if it is expected to earn leastWorth in log cost, leastShare of the
-	// whole gain, and leastScore standard deviations. Short of sureScore of those, it must earn doubtfulShare.
-	leastWorth    = 0.004
-	leastShare    = 0.01
-	leastScore    = 0.15
-	sureScore     = 3.0
-	doubtfulShare = 0.1
+	// whole gain, and leastScore standard deviations. Short of sureScore of those, it must earn DoubtfulShare.
+	leastWorth = 0.004
+	leastShare = 0.01
+	leastScore = 0.15
+	sureScore  = 3.0
 )
 
 // Trimmed takes back, weakest first, the changes at p that have not shown their worth.
@@ -31,7 +30,7 @@ func (s *Sampler) trim(p grid.Point, allowed func(grid.Point) bool) Forecast {
 		weakest, least := -1, 0.0
 		for i, m := range moves {
 			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
-			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i), min(doubtfulShare*whole, sureScore*l.Spread(1+i)))
+			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i), min(s.DoubtfulShare*whole, sureScore*l.Spread(1+i)))
 			if margin := l.Mean[1+i] + danger - needed; margin < least {
 				weakest, least = i, margin
 			}

@@ -27,7 +27,7 @@ func Fabric() []Problem {
 		powers("allreduce_switch", 256, mib, 2*kib), Choice("bcast", "binomial scatter chain bintree"),
 		powers("segment", 4*kib, mib, 32*kib), Choice("alltoall", "pairwise bruck spread"),
 		when(powers("inflight", 1, 64, 32), "alltoall", "spread")}
-	return []Problem{
+	problems := []Problem{
 		{"p2p", slices.Concat(space.Space{Choice("fabric", "ofi verbs ucx tcp"), rails, eager, stripe, rndv,
 			when(powers("chunk", 8*kib, 2*mib, 64*kib), "rndv", "copy")}, inert[:2]), p2pCost, 0.05, 4679.041171463672},
 		{"ipoib", slices.Concat(space.Space{mode}, mtus, space.Space{powers("sock_buf", 64*kib, 64*mib, 4*mib),
@@ -41,6 +41,13 @@ func Fabric() []Problem {
 			Choice("allreduce_large", "rabenseifner ring doubling"), powers("allreduce_switch", 256, mib, 16*kib)},
 			inert[:5]), tunedCost, 0.10, 2835.366572564448},
 	}
+	// As in a knob file, no name has a meaning: these fabrics are not listed by their speed.
+	for _, p := range problems {
+		for k := range p.Space {
+			p.Space[k].Role = "none"
+		}
+	}
+	return problems
 }
 
 func ipoibPacket(s Settings) (mtu, perByte float64) {
