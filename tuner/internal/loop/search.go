@@ -86,7 +86,7 @@ func (s *session) negligible(leader sampler.Forecast) float64 {
 	if s.measuresWorkload() {
 		return max(0.04, 0.15*leader.Gain)
 	}
-	return max(0.01, 0.05*leader.Gain)
+	return max(0.005, 0.025*leader.Gain)
 }
 
 // doubtfulShare says how much of the gain may be given up to keep a change that is in doubt out of the answer.

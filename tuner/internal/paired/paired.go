@@ -66,14 +66,14 @@ func (t Test) critical(pairs int, freedom float64) float64 {
 // Judge applies a t test to two or more pairs.
 func (t Test) Judge(pairs []Pair) Result {
 	n := float64(len(pairs))
-	if n == FewestPairs {
-		t = t.withTypicalNoise()
-	}
 	var baseline, finalist []float64
 	for _, p := range pairs {
 		baseline, finalist = append(baseline, p.Baseline), append(finalist, p.Finalist)
 	}
 	coarse := hasTies(baseline) || hasTies(finalist)
+	if n == FewestPairs {
+		t = t.withTypicalNoise(stat.Variance(baseline, nil) + stat.Variance(finalist, nil))
+	}
 	baselineStrays, finalistStrays := t.strays(baseline, finalist), t.strays(finalist, baseline)
 	replaceSlowest(baseline, baselineStrays)
 	replaceSlowest(finalist, finalistStrays)
@@ -109,10 +109,10 @@ func (t Test) Judge(pairs []Pair) Result {
 }
 
 // withTypicalNoise makes up for a search that says little of the noise, with a noise that few benchmarks exceed.
-// Two pairs alone could confirm hardly any gain, nor tell a stray run.
-func (t Test) withTypicalNoise() Test {
-	const freedom, typical = 3, 0.08
-	if t.Freedom < freedom {
+// Two pairs alone could confirm hardly any gain, nor tell a stray run, unless their variance shows a very steady benchmark.
+func (t Test) withTypicalNoise(variance float64) Test {
+	const freedom, typical, steady = 3, 0.08, 0.005
+	if t.Freedom < freedom && variance > 2*steady*steady {
 		assumed := max(t.Noise, typical)
 		t.Noise = math.Sqrt((t.Freedom*t.Noise*t.Noise + (freedom-t.Freedom)*assumed*assumed) / freedom)
 		t.Freedom = freedom
