@@ -101,7 +101,7 @@ func (g Grid) Changed(p Point) []int {
 	return changed
 }
 
-// Point numbers a configuration. It is not exact if a value is not on offer: that knob keeps its default.
+// Point numbers a configuration. It is not exact if a value is not available: that knob keeps its default.
 func (g Grid) Point(c space.Config) (p Point, exact bool) {
 	p, exact = g.Baseline(), true
 	for k := range g {
@@ -116,7 +116,7 @@ func (g Grid) Point(c space.Config) (p Point, exact bool) {
 	return p, exact
 }
 
-// Changes spells the knobs that differ from their defaults at p. It is never nil.
+// Changes returns the knobs that differ from their defaults at p. It is never nil.
 func (g Grid) Changes(p Point) space.Config {
 	c := space.Config{}
 	for _, k := range g.Changed(p) {

@@ -112,13 +112,12 @@ func (c *confirmation) conclude(result study.Conclusion) study.Conclusion {
 	if c.broken() {
 		if judged == unreliable {
 			c.rejectUnreliable(blamed)
+		} else {
+			c.reject(c.finalist.Point, "%s was left out, because none of its runs worked.", result.Best)
 		}
 		i := len(c.placed) - 1
-		for !failed(c.placed[i].Trial) || isBaseline(c.placed[i].Trial) {
+		for !failed(c.placed[i].Trial) || len(c.grid.Changed(c.placed[i].point)) == 0 {
 			i--
-		}
-		if judged != unreliable {
-			c.reject(c.finalist.Point, "%s was left out, because none of its runs worked.", result.Best)
 		}
 		return keep(fmt.Sprintf("The finalist (%s) did not run reliably. Trial %d: %s", result.Best, c.placed[i].Number, c.placed[i].Reason()))
 	}

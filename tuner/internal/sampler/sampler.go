@@ -1,5 +1,5 @@
 // Package sampler chooses what to run next, and which configuration to put forward.
-// goptuna holds the trials and their distributions, and calls the Gaussian process as its relative sampler.
+// The search is autotune's own. goptuna only holds the trials, and calls it as its relative sampler.
 package sampler
 
 import (
@@ -48,7 +48,7 @@ type Sampler struct {
 	// The search keeps to the configurations that allowed admits, of which home is one.
 	home    grid.Point
 	allowed func(grid.Point) bool
-	// remaining is the gain in log cost that the last proposal still saw on offer.
+	// remaining is the gain in log cost that the last proposal still expected.
 	remaining float64
 }
 
