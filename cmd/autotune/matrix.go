@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -49,6 +50,11 @@ Run it again to see how far the studies are. It then submits only those that are
 					english.Plural(jobs, "job", ""), limit.Minutes(), show.Figure(nodeHours)))
 			}
 			if jobs > 0 && !dryRun {
+				if !a.term.Yes {
+					if err := doc.ScreenOf(a.term.Err).Write(a.term.Err, a.matrixSummary(m)); err != nil {
+						return err
+					}
+				}
 				if err := a.term.Confirm(command.Context(), "Submit them?"); err != nil {
 					return err
 				}
@@ -67,11 +73,15 @@ func (a *app) matrixSummary(m *matrix.Matrix) doc.Section {
 	section := doc.Section{Table: m.Table()}
 	publish := []string{"autotune", "publish"}
 	for _, s := range m.Studies {
-		if s.State == matrix.Queued {
-			section.Text = []string{"Each job writes its log to STUDY.log in " + a.dir + ". Run this command again once they have ended."}
-		} else if !s.NeedsJob() {
+		switch {
+		case s.State == matrix.Failed || s.State == matrix.Interrupted:
+			section.Text = append(section.Text, s.Log(a.dir)+" says why that study stopped.")
+		case s.State != matrix.Queued && !s.NeedsJob():
 			publish = append(publish, s.Name)
 		}
+	}
+	if slices.ContainsFunc(m.Studies, func(s matrix.Study) bool { return s.State == matrix.Queued }) {
+		section.Text = append(section.Text, "Each job writes its log to STUDY.log in "+a.dir+". Run this command again once they have ended.")
 	}
 	if len(publish) > 2 {
 		if a.dir != results.DefaultDir {

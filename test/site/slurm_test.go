@@ -27,7 +27,7 @@ func newCluster(t *testing.T, nodes int) cluster {
 	rig.Need(t, "mpirun", "mpicc", "mpirun.mpich", "mpicc.mpich")
 	c := cluster{t, rig.NewTestbed(t, nodes)}
 	c.StartSlurm()
-	c.sh(`mkdir mpich; ln -s "$(command -v mpirun.mpich)" mpich/mpirun; ln -s "$(command -v mpicc.mpich)" mpich/mpicc`)
+	c.sh(`mkdir mpich; ln -s "$(command -v mpirun.mpich)" mpich/mpirun; ln -s "$(command -v mpicc.mpich)" mpich/mpicc; ln -s "$(command -v hydra_pmi_proxy)" mpich`)
 	return c
 }
 

@@ -25,15 +25,20 @@ type State string
 
 // The states before a verdict.
 const (
-	New         State = "new"
-	Queued      State = "queued"
+	New    State = "new"
+	Queued State = "queued"
+	// Failed says that a job ran, and left only its log.
+	Failed      State = "failed"
 	Interrupted State = "interrupted"
 )
 
 // NeedsJob reports whether the study is neither settled nor in the queue.
 func (s Study) NeedsJob() bool {
-	return s.State == New || s.State == Interrupted || s.State == State(study.Unproven)
+	return slices.Contains([]State{New, Failed, Interrupted, State(study.Unproven)}, s.State)
 }
+
+// Log is the file to which the study's jobs write.
+func (s Study) Log(dir string) string { return filepath.Join(dir, s.Name+".log") }
 
 // jobName tells the jobs of two results folders apart.
 func (s Study) jobName(dir string) string {
@@ -59,9 +64,12 @@ func (m *Matrix) Survey(ctx context.Context, dir string) error {
 	}
 	for i, s := range m.Studies {
 		at := slices.IndexFunc(stored, func(other *study.Study) bool { return other.Name == s.Name })
+		_, noLog := os.Stat(s.Log(dir))
 		switch s.Job = jobs[s.jobName(dir)]; {
 		case s.Job != "":
 			s.State = Queued
+		case at < 0 && noLog == nil:
+			s.State = Failed
 		case at < 0:
 			s.State = New
 		case !stored[at].Conclusion.Complete:
@@ -122,7 +130,7 @@ func (m *Matrix) Submit(ctx context.Context, dir string) error {
 // arguments puts the limits last, so that the cost that was printed holds.
 func (m *Matrix) arguments(s Study, dir string) []string {
 	args := []string{"resume", s.Name}
-	if s.State == New {
+	if s.State == New || s.State == Failed {
 		args = append([]string{"--name", s.Name, "--clean", "--workload", strings.Join(s.mix.workloads, ",")}, m.options...)
 		if s.mix.weights != nil {
 			args = append(args, "--weights", strings.Join(s.mix.weights, ","))
@@ -132,7 +140,7 @@ func (m *Matrix) arguments(s Study, dir string) []string {
 			args = append(args, "--engine", "mpi")
 		}
 	}
-	return slices.Concat(args, []string{"--output=" + filepath.Join(dir, s.Name+".log")}, m.sbatch, []string{
+	return slices.Concat(args, []string{"--output=" + s.Log(dir)}, m.sbatch, []string{
 		"--dir", dir, "--json", "--submit", "--nodes", strconv.Itoa(s.Nodes), "--budget", m.Budget.String(),
 		"--job-name=" + s.jobName(dir), fmt.Sprintf("--time=%.0f", batch.TimeLimit(m.Budget).Minutes()),
 	})
