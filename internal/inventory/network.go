@@ -47,6 +47,8 @@ type Network struct {
 	Role       Role `json:"role,omitempty"`
 	// Limit is the usable data rate of the slowest end, in bytes per second, or zero if unknown. A bond counts whole.
 	Limit float64 `json:"limit,omitempty"`
+	// Slot is the first node's PCIe slot, which the ports of one card share. It is empty if unknown.
+	Slot string `json:"slot,omitempty"`
 	// Members counts the links that share the traffic at the narrowest end of a bond. It is zero for any other network.
 	Members int `json:"members,omitempty"`
 	// Measured is the rate that a short transfer reached, in bytes per second, or zero if none ran.

@@ -85,11 +85,16 @@ func (s slot) finding(slots []slot) (inventory.Finding, bool) {
 	if throttles {
 		finding.Message += " under the " + inventory.Gigabits(links) + " of its links"
 	}
-	twin := slices.IndexFunc(slots, s.twin)
+	var both float64
+	if i := slices.IndexFunc(slots, s.twin); i >= 0 && throttles {
+		both = ceiling + slots[i][0].BusLimit()
+		if both >= links || !degraded {
+			finding.Remedy = fmt.Sprintf("The same ports are on %s too. Use both as rails to reach %s.", slots[i].names(), inventory.Gigabits(min(both, links)))
+		}
+	}
 	switch {
-	case throttles && twin >= 0 && ceiling+slots[twin][0].BusLimit() >= links:
+	case throttles && both >= links:
 		finding.ID, finding.Severity = "pcie-split", inventory.Info
-		finding.Remedy = fmt.Sprintf("The same ports are on %s too. Use both as rails to reach the full rate.", slots[twin].names())
 	case throttles && degraded:
 		finding.Severity = inventory.Error
 	case !throttles && len(card.Bridges) > 0 && card.Bridges[0].MaxPCIe.Limit() == link.Limit():

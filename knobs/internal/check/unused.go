@@ -28,10 +28,11 @@ func leftOut(r *report, inv *inventory.Inventory) {
 	if inv.ByHand || inv.OneStack() {
 		return
 	}
+	causes := []string{"port-down", "port-init", "no-verbs-device", "missing-network", "duplicate-address"}
 	explained := map[string]bool{}
 	for _, finding := range r.findings {
-		if slices.Contains([]string{"port-down", "port-init", "no-verbs-device", "missing-network", "duplicate-address"}, finding.ID) {
-			explained[finding.Device] = finding.Severity != inventory.Info
+		if slices.Contains(causes, finding.ID) && finding.Severity != inventory.Info {
+			explained[finding.Device] = true
 		}
 	}
 	var fastest float64

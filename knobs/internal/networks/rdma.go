@@ -119,6 +119,7 @@ func sharedPort(ports []port) bool {
 // rdmaNetwork joins one port of each node. over is the IP network on the same ports, or nil.
 func rdmaNetwork(nodes []inventory.Node, ports []port, over *inventory.Network) inventory.Network {
 	network := inventory.Network{Name: ports[0].name(), Kind: inventory.RDMA, Limit: ports[0].WholeLimit(), Members: ports[0].Members}
+	network.Slot = ports[0].adapter.Slot()
 	for i, p := range ports {
 		end := inventory.End{Host: nodes[i].Host, Adapter: p.adapter.Name, Port: p.Number, Interface: p.Interface, Transport: p.Transport}
 		if over != nil {

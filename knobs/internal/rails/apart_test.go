@@ -99,3 +99,13 @@ func TestOnlyAProvenLoserIsRuledOut(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondRailIsOnAnotherCard(t *testing.T) {
+	nodes := sample.Nodes(2, card(0, 1, "a"), card(1, 1, "a"), card(2, 1, "a"), card(3, 1, "a"))
+	for i := range nodes[0].Adapters {
+		nodes[0].Adapters[i].PCIAddress = fmt.Sprintf("0000:4%d:00.%d", i/2, i%2)
+	}
+	if got := names(Group(networks.Form(nodes)).Rails(space.Config{space.Fabric: "mlx5_0:1", space.Rails: "3"})); got != "[mlx5_0:1 mlx5_2:1 mlx5_1:1]" {
+		t.Error(got)
+	}
+}

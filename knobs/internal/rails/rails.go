@@ -126,9 +126,24 @@ func (fabrics Fabrics) Rails(config space.Config) []inventory.Network {
 	wanted, _ := strconv.Atoi(string(config[space.Rails]))
 	for _, f := range fabrics {
 		if at := f.index(config[space.Fabric]); at >= 0 {
-			ordered := slices.Concat(f[at:at+1], f[:at], f[at+1:])
+			ordered := slices.Concat(f[at:at+1], f[:at], f[at+1:]).acrossCards()
 			return ordered[:min(max(wanted, 1), len(f))]
 		}
 	}
 	return nil
+}
+
+// acrossCards takes a port of each card before a second port of any, since those share their PCIe link.
+// The first rail stays first, and slow ones last.
+func (f fabric) acrossCards() fabric {
+	turn, taken := map[string]int{}, map[string]int{}
+	for i, rail := range f {
+		slot := cmp.Or(rail.Slot, rail.Name)
+		turn[rail.Name] = taken[slot]
+		taken[slot]++
+		if i > 0 && networks.Slow(rail, f) {
+			turn[rail.Name] += len(f)
+		}
+	}
+	return slices.SortedStableFunc(slices.Values(f), func(a, b inventory.Network) int { return turn[a.Name] - turn[b.Name] })
 }
