@@ -1,11 +1,14 @@
 package runners_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"autotune/runners"
+	"autotune/test/rig"
 )
 
 func TestSharingSeesThroughAnAlias(t *testing.T) {
@@ -34,4 +37,43 @@ func TestSharingSeesThroughAnAlias(t *testing.T) {
 	if got, err := c.Sharing(t.Context()); err != nil || !got[0].Busy {
 		t.Errorf("got %+v, %v; want the node's job found", got, err)
 	}
+}
+
+func TestAJobOnNodesWithHardwareThreads(t *testing.T) {
+	const inJob = "RUNNERS_TEST_IN_JOB"
+	if os.Getenv(inJob) != "" {
+		describeJob(t)
+		return
+	}
+	t.Setenv("TESTBED_NODE", "Sockets=1 CoresPerSocket=4 ThreadsPerCore=2")
+	t.Setenv("TESTBED_SLURM", "SelectType=select/cons_tres SelectTypeParameters=CR_Core")
+	bed := rig.NewTestbed(t, 2)
+	bed.StartSlurm()
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for job, want := range map[string]string{
+		"salloc -Q -N2 --exclusive":                      "4 ranks, 8 CPUs, shared false",
+		"salloc -Q -N2 --exclusive --hint=nomultithread": "4 ranks, 4 CPUs, shared false",
+		"salloc -Q -N2 --exclusive --ntasks-per-node=8":  "8 ranks, 8 CPUs, shared false",
+		"salloc -Q -N2 --exclusive --ntasks-per-core=1":  "4 ranks, 8 CPUs, shared false",
+		"salloc -Q -N2 --ntasks-per-node=2":              "2 ranks, 2 CPUs, shared true",
+		"srun -Q -N1 --exclusive":                        "4 ranks, 8 CPUs, shared false",
+	} {
+		argv := append(strings.Fields(job), "env", inJob+"=1", self, "-test.run="+t.Name())
+		rig.WantText(t, job+"\n"+rig.Must(t, bed.Command("tb0", argv...)).Stdout, want)
+	}
+}
+
+func describeJob(t *testing.T) {
+	job, _, err := runners.Allocation()
+	if err != nil {
+		t.Fatal(err)
+	}
+	sharing, err := open(t, runners.Options{Runner: "slurm", Hosts: job.Hosts}).Sharing(t.Context())
+	if err != nil || sharing[0].Busy {
+		t.Fatal(sharing, err)
+	}
+	fmt.Printf("%d ranks, %d CPUs, shared %t\n", job.PPN, job.CPUs, sharing[0].Why != "")
 }

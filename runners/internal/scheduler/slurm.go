@@ -93,12 +93,13 @@ func (a *Allocation) askSlurm(ctx context.Context) {
 	}
 }
 
-// tasksStated tells a job that asked for its tasks from one that asked for nodes. For the latter,
-// salloc and sbatch count a task for each hardware thread, and srun one for each node.
+// tasksStated tells a job that asked for its tasks from one that asked for nodes. For the latter, salloc and sbatch
+// count a task for each hardware thread. srun, and any of them under --hint=nomultithread, make up one for each node.
 func tasksStated() bool {
 	tasks := os.Getenv("SLURM_NTASKS")
-	srunDefault := os.Getenv("SLURM_STEP_NUM_TASKS") != "" && (tasks == "1" || tasks == os.Getenv("SLURM_JOB_NUM_NODES"))
-	return os.Getenv("SLURM_NTASKS_PER_NODE")+os.Getenv("SLURM_NTASKS_PER_CORE")+os.Getenv("SLURM_NTASKS_PER_SOCKET") != "" || tasks != "" && !srunDefault
+	onePerNode := tasks == "1" || tasks == os.Getenv("SLURM_JOB_NUM_NODES")
+	madeUp := onePerNode && os.Getenv("SLURM_STEP_NUM_TASKS")+os.Getenv("SLURM_THREADS_PER_CORE") != ""
+	return os.Getenv("SLURM_NTASKS_PER_NODE") != "" || tasks != "" && !madeUp
 }
 
 // epoch reads a time in seconds. It returns zero if it cannot.
