@@ -78,7 +78,7 @@ func (l library) test(t *testing.T) {
 
 // tune runs one trial, with the fabric held on the first rail.
 func (l library) tune(t *testing.T, name string, args ...string) rig.Result {
-	common := []string{"--hosts", "n1,n2", "--name", l.name+"-"+name, "--trials", "1", "--set", "fabric=rxe0:1"}
+	common := []string{"--hosts", "n1,n2", "--name", l.name + "-" + name, "--trials", "1", "--set", "fabric=rxe0:1"}
 	return rig.Run(t, exec.Command(filepath.Join(l.programs, "autotune"), append(common, args...)...))
 }
 
