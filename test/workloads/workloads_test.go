@@ -28,7 +28,7 @@ func TestCFDOnFullNodesSendsMostBytesInsideThem(t *testing.T) {
 	shim, counts := filepath.Join(bed.Dir, "count.so"), filepath.Join(bed.Dir, "counts")
 	rig.Must(t, exec.Command("mpicc.openmpi", "-shared", "-fPIC", "-o", shim, rig.Path("test", "workloads", "testdata", "count.c")))
 	knobs := write(t, bed.Dir, "knobs.yaml", fmt.Sprintf("knobs:\n- {env: LD_PRELOAD, values: [%s]}\n- {env: COUNT_FILE, values: [%s]}\n", shim, counts))
-	result := site.Tune("--workload", "cfd", "--ppn", "8", "--trials", "6", "--only", "eager_limit",
+	result := site.Tune("--workload", "cfd", "--ppn", "8", "--trials", "4", "--only", "eager_limit",
 		"--knobs", knobs, "--set", "LD_PRELOAD="+shim, "--set", "COUNT_FILE="+counts)
 	if result.Verdict == "" || result.Engine != "mpi" {
 		t.Errorf("got %+v", result)

@@ -182,7 +182,9 @@ func (c contest) verify(candidates []candidate) (rules []study.Rule, err error) 
 		}
 		into.add(timings)
 	}
-	speedup := func(it item) study.Interval { return shift(own[it].samples, ruled[it].samples) }
+	speedup := func(it item) study.Interval {
+		return shift(undisturbed(own[it].samples), undisturbed(ruled[it].samples))
+	}
 	for i, each := range candidates {
 		at := func(size int) (mean, least float64) {
 			return gains(each.items(size), func(it item) float64 { return speedup(it).Estimate })

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
-	"autotune/internal/stats"
 	"autotune/internal/study"
 	"autotune/workloads/internal/step"
 )
@@ -17,9 +15,9 @@ const (
 	// harmful is the slowdown that is reported. Retesting starts below it, since a first look is rough.
 	harmful, suspicious = 1.10, 1.07
 	// A launch times each item in several rounds, so that a busy moment spoils only some of its samples.
-	sweepRounds = 3
+	sweepRounds = 5
 	// sweepWindow is the time for each item in a launch. A retest has few items, and gives each twice as long.
-	sweepWindow = 21 * time.Millisecond
+	sweepWindow = 20 * time.Millisecond
 	// A harm is confirmed only by this many launches and samples of each side.
 	leastLaunches, leastSamples = 2, 4
 	mostSweepLaunches           = 4
@@ -33,20 +31,6 @@ type sweep struct {
 	current side
 	ppn     int
 	nodes   int
-}
-
-// side holds what the launches under one of the compared settings have found.
-type side map[item]struct {
-	launches int
-	samples  []float64
-}
-
-func (s side) add(timings map[item]timing) {
-	for it, t := range timings {
-		found := s[it]
-		found.launches, found.samples = found.launches+1, append(found.samples, t.samples()...)
-		s[it] = found
-	}
 }
 
 // planSweeps covers the links between the nodes, and shared memory, also where the study has one rank on a node.
@@ -147,10 +131,11 @@ func (s *sweep) compare(timeTuned, timeCurrent timer) (harms []study.Harm, err e
 		suspects = slices.DeleteFunc(suspects, func(it item) bool {
 			was, now := s.current[it], tuned[it]
 			suspect := quick(now.samples) > suspicious*quick(was.samples)
-			if !suspect || min(was.launches, now.launches) < leastLaunches || min(len(was.samples), len(now.samples)) < leastSamples {
+			before, after := undisturbed(was.samples), undisturbed(now.samples)
+			if !suspect || min(was.launches, now.launches) < leastLaunches || min(len(before), len(after)) < leastSamples {
 				return !suspect
 			}
-			speedup := shift(was.samples, now.samples)
+			speedup := shift(before, after)
 			slower := speedup.Estimate < 1/harmful
 			if slower && speedup.High < 1 {
 				harms = append(harms, study.Harm{Pattern: string(it.pattern), Size: it.size, WithinNode: s.withinNode, Speedup: speedup})
@@ -159,24 +144,4 @@ func (s *sweep) compare(timeTuned, timeCurrent timer) (harms []study.Harm, err e
 		})
 	}
 	return harms, nil
-}
-
-// quick returns the lower quartile, which other work on the nodes hardly moves.
-func quick(samples []float64) float64 {
-	return slices.Sorted(slices.Values(samples))[(len(samples)-1)/4]
-}
-
-// shift returns how many times as long the first samples take as the second: the median of all their ratios, with
-// the 95% interval of the Mann-Whitney test. Unlike means, these are not carried off by a few disturbed samples.
-func shift(first, second []float64) study.Interval {
-	var ratios []float64
-	for _, a := range first {
-		for _, b := range second {
-			ratios = append(ratios, a/b)
-		}
-	}
-	slices.Sort(ratios)
-	pairs := float64(len(ratios))
-	outside := max(0, int(pairs/2-1.96*math.Sqrt(pairs*float64(len(first)+len(second)+1)/12)))
-	return study.Interval{Estimate: stats.Median(ratios), Low: ratios[outside], High: ratios[len(ratios)-1-outside]}
 }

@@ -14,7 +14,7 @@ import (
 	"autotune/workloads/internal/step"
 )
 
-// noisyTimer has 3% of noise in each sample, 2% in each launch, and a tenth of its samples disturbed.
+// noisyTimer has 3% of noise in each sample, 2% in each launch, and a third of its samples disturbed.
 func noisyTimer(random *rand.Rand, launches *int, seconds func(item) float64) timer {
 	return func(items []item, _ time.Duration) (map[item]timing, error) {
 		*launches++
@@ -23,8 +23,8 @@ func noisyTimer(random *rand.Rand, launches *int, seconds func(item) float64) ti
 			var t timing
 			for range sweepRounds {
 				sample := seconds(it) * math.Exp(level+0.03*random.NormFloat64())
-				if random.IntN(10) == 0 {
-					sample *= 1 + 2*random.Float64()
+				if random.IntN(3) == 0 {
+					sample *= 1 + 20*random.Float64()
 				}
 				t.rounds = append(t.rounds, sample)
 			}
@@ -54,8 +54,8 @@ func TestSweepFindsASlowdownAmidNoiseAndInventsNone(t *testing.T) {
 			covered++
 		}
 	}
-	t.Log(missed, invented, covered, cleanLaunches, currentLaunches)
-	if missed > sweeps/20 || invented > sweeps/20 || covered < (sweeps-missed)*85/100 {
+	t.Logf("%d missed, %d invented, %d covered", missed, invented, covered)
+	if missed > sweeps/20 || invented > sweeps/20 || covered < (sweeps-missed)*92/100 {
 		t.Errorf("in %d sweeps, %d harms were missed, %d invented, and %d intervals held the truth", sweeps, missed, invented, covered)
 	}
 	if cleanLaunches > sweeps*7/2 || currentLaunches >= 2*sweeps {
