@@ -122,8 +122,11 @@ func TestKnobsAndVariablesOfSevenKindsOfCluster(t *testing.T) {
 }
 
 func TestAtMostFourOfManyRailsMustBeBusy(t *testing.T) {
-	k := hpcx().Knobs(dgx(), solver)
-	for config, want := range map[string]int{"fabric=mlx5_0:1 rails=2": 2, "fabric=mlx5_0:1 rails=8": 4, "fabric=mlx5_0:1 rails=8 rail_policy=nearest": 1} {
+	k := hpcx().Knobs(dgx(), Use{Largest: 1 << 16})
+	for config, want := range map[string]int{
+		"fabric=mlx5_0:1 rails=2 eager_limit=65536": 1,
+		"fabric=mlx5_0:1 rails=2":                   2, "fabric=mlx5_0:1 rails=8": 4, "fabric=mlx5_0:1 rails=8 rail_policy=nearest": 1,
+	} {
 		trial, _ := k.Trial(resolve(k, config), nil)
 		if _, busy := trial.Rails(); busy != want {
 			t.Errorf("%s: %d rails must be busy, want %d", config, busy, want)

@@ -205,7 +205,8 @@ func (k *Knobs) offerEarly(fabrics []space.Config) {
 	})
 	for _, t := range k.choices()[1:] {
 		other := space.Config{space.Fabric: best[space.Fabric], transportKnob: t.name}
-		if width, striped := best[space.Rails]; striped {
+		// Over TCP, UCX often keeps to one rail, which would void the trial.
+		if width, striped := best[space.Rails]; striped && (t.rdma || t.expect[lane] == nil) {
 			other[space.Rails] = width
 		}
 		early = append(early, other)

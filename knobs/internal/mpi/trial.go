@@ -90,7 +90,9 @@ func (k *Knobs) newTrial(config space.Config, extra []study.Variable) (*Trial, e
 	s.variables = append(s.variables, extra...)
 	t := &Trial{speller: s, path: p, rails: k.Rails(config), report: newReport(k.library.definition().speech)}
 	t.busy = min(len(t.rails), cmp.Or(p.widest, len(t.rails)))
-	if p.ownDevices || value(config, policyKnob) == nearest {
+	// An eager message is not split between rails.
+	limit, _ := strconv.Atoi(string(value(config, eagerKnob)))
+	if p.ownDevices || value(config, policyKnob) == nearest || !k.use.reaches(limit) {
 		t.busy = min(t.busy, 1)
 	}
 	return t, nil
