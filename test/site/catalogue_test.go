@@ -156,6 +156,8 @@ func TestTuningAgainKeepsWhatIsLoaded(t *testing.T) {
 	rig.WantText(t, a.job(nil, theLine+`; name=b; `+tune+`--name b --knobs b.yaml -- sh job.sh`+use).Stdout, "1.33x", "got A=1 B=1")
 	rig.WantText(t, a.job(nil, `. b/job.env; `+tune+`--name same --knobs b.yaml -- sh job.sh; unset A B; . same/job.env; echo "got A=$A B=$B"`).Stdout, "got A=1 B=1")
 	rig.WantText(t, a.job(nil, theLine+`; `+tune+`--name clean --clean --knobs a.yaml -- sh job.sh`).Stdout, "2.50x")
+	// That is more than the 1.33x of entry b, but less than b gains together with a.
+	rig.WantText(t, a.job(nil, `name=clean`+use).Stdout, "got A=1 B=1")
 	rig.WantText(t, a.job(nil, `. a/job.env; `+theLine).Stderr, "study a are loaded, and two tuned sets cannot be mixed")
 }
 
@@ -177,6 +179,17 @@ func TestTheUsersVariablesWinAndTheSitesDoNot(t *testing.T) {
 		if got := a.job(InJob(2, 1), before+"; "+theLine+report); got.Stdout != after+"\n" {
 			t.Errorf("after %s, want %q: %s", before, after, got)
 		}
+	}
+}
+
+func TestListsAreMergedWithTheJobs(t *testing.T) {
+	a := newAdmin(t)
+	a.publish(a.study("s", 2, func(s *study.Study) {
+		s.Variables = append(s.Variables, study.Variable{Name: "LIST", Merge: &study.Merge{Rule: study.ListVariables, Entries: []string{"TUNED"}}})
+	}))
+	got := a.job(append(InJob(2, 1), "LIST=MINE", "SLURM_EXPORT_ENV=NONE"), theLine+"; "+theLine+`; echo "$LIST $SLURM_EXPORT_ENV"`)
+	if got.Stdout != "TUNED,MINE TUNED,LIST\n" {
+		t.Error(got)
 	}
 }
 

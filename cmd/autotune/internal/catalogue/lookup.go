@@ -18,6 +18,9 @@ import (
 // patience bounds how long a job waits for its settings.
 const patience = 30 * time.Second
 
+// sourcePrefix begins the study.Loaded.Source of an entry.
+const sourcePrefix = "entry "
+
 // Answer is what a job gets from a catalogue.
 type Answer struct {
 	// Entry is empty where nothing fits.
@@ -94,7 +97,8 @@ func find(ctx context.Context, dir string, job Job) (Entry, error) {
 // changes fits the entry's variables to this process's environment. users names the variables that the user has set otherwise.
 func (e Entry) changes() (changes []study.Variable, users []string) {
 	var yielded []space.Name
-	for _, v := range results.Resolve(e.Variables) {
+	resolved := results.Resolve(e.Variables)
+	for _, v := range resolved {
 		if v.Merge.Forwards() || !e.usersOwn(v) {
 			continue
 		}
@@ -103,11 +107,12 @@ func (e Entry) changes() (changes []study.Variable, users []string) {
 			yielded = append(yielded, e.Path...)
 		}
 	}
-	kept := slices.DeleteFunc(slices.Clone(e.Variables), func(v study.Variable) bool {
-		return slices.Contains(users, v.Name) || v.Knob != "" && slices.Contains(yielded, v.Knob)
-	})
-	loaded := study.Loaded{Source: e.source(), Published: true, Set: results.Resolve(kept)}
-	loaded.Set = append(loaded.Set, results.Resolve(study.SrunExports(loaded.Set))...)
+	if users != nil {
+		resolved = results.Resolve(slices.DeleteFunc(slices.Clone(e.Variables), func(v study.Variable) bool {
+			return slices.Contains(users, v.Name) || v.Knob != "" && slices.Contains(yielded, v.Knob)
+		}))
+	}
+	loaded := study.Loaded{Source: sourcePrefix + e.ID, Published: true, Set: append(resolved, results.Resolve(study.SrunExports(resolved))...)}
 	for _, v := range loaded.Set {
 		if value, isSet := os.LookupEnv(v.Name); isSet {
 			loaded.Was = append(loaded.Was, study.Variable{Name: v.Name, Value: value})

@@ -1,6 +1,7 @@
 package catalogue
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -36,6 +37,9 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 	entries, refusals := make([]Entry, len(studies)), make([]error, len(studies))
 	for i, s := range studies {
 		entries[i], refusals[i] = newEntry(s.Study, o)
+		if !s.Own() {
+			askOnPath(entries[i].Variables)
+		}
 	}
 	if err := errors.Join(refusals...); err != nil {
 		return change, nil, fmt.Errorf("%w\nNothing was published", err)
@@ -105,6 +109,23 @@ func newEntry(s *study.Study, o Options) (Entry, error) {
 	return e, err
 }
 
+// askOnPath keeps jobs from running a program that another user's study names, when they merge its lists.
+func askOnPath(variables []study.Variable) {
+	for _, v := range variables {
+		if v.Merge == nil {
+			continue
+		}
+		if v.Merge.Info != "" {
+			v.Merge.Info = "ompi_info"
+		}
+		for _, other := range []*study.Variable{v.Merge.Instead, v.Merge.Usual} {
+			if other != nil {
+				askOnPath([]study.Variable{*other})
+			}
+		}
+	}
+}
+
 func (k Key) studyName() string { return k.ID[:max(0, strings.LastIndex(k.ID, "@"))] }
 
 func workloadsOf(s *study.Study, o Options) (names []string) {
@@ -145,11 +166,7 @@ func (c *Catalogue) lossBy(e Entry) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// A study that ran with the entry loaded has its settings, and a speed-up on top of its gain.
-		if e.Start.Source == old.source() && e.Speedup.Estimate > 0 {
-			continue
-		}
-		if len(old.Variables) > 0 && (e.Speedup.Estimate == 0 || len(e.Variables) == 0 || e.Speedup.High < old.Speedup.Low) {
+		if len(old.Variables) > 0 && (e.Speedup.Estimate == 0 || len(e.Variables) == 0 || c.overallGain(e).High < c.overallGain(old).Low) {
 			return fmt.Sprintf("Study %s did not do better than entry %s, which therefore stays. Retest it with `autotune confirm --site`, or replace it with --force.",
 				e.Study, old.ID), nil
 		}
@@ -157,7 +174,15 @@ func (c *Catalogue) lossBy(e Entry) (string, error) {
 	return "", nil
 }
 
-func (e Entry) source() string { return "entry " + e.ID }
+// overallGain is an entry's speed-up together with that of the entries on top of which it was measured.
+func (c *Catalogue) overallGain(e Entry) study.Interval {
+	gain, seen := study.Interval{Low: 1, High: 1}, map[string]bool{}
+	for err := error(nil); err == nil && !seen[e.ID]; e, err = c.Entry(strings.TrimPrefix(e.Start.Source, sourcePrefix)) {
+		seen[e.ID] = true
+		gain.Low, gain.High = gain.Low*cmp.Or(e.Speedup.Low, 1), gain.High*cmp.Or(e.Speedup.High, 1)
+	}
+	return gain
+}
 
 func (c *Catalogue) write(e Entry, stored target.Stored) error {
 	// Replacing a file could fail a job that has it open over NFS.
