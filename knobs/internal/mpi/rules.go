@@ -14,6 +14,8 @@ type ruleForm struct {
 	algorithms map[Collective][]algorithm
 	// write returns the settings for the rules of some collectives, and the file that one of them names, if any.
 	write func([]ruleSet) ([]setting, *study.JobFile)
+	// anyRanks says that the library applies a rule to communicators of every size.
+	anyRanks bool
 	// caveat is what a user must know beyond that the order of a sum can change.
 	caveat string
 }
@@ -102,6 +104,9 @@ func (k *Knobs) spellRules(s *speller, config space.Config) {
 	form := k.ruleForm()
 	add := func(sets []ruleSet, settings []setting) {
 		reason := "Algorithms by message size, for the measured sizes and numbers of ranks only"
+		if form.anyRanks {
+			reason = "Algorithms for the measured message sizes only. The library applies them to any number of ranks"
+		}
 		if slices.ContainsFunc(sets, func(set ruleSet) bool { return set.sums() }) {
 			reason += ". " + sumsCaveat + form.caveat
 		}

@@ -27,13 +27,12 @@ func intelRules() ruleForm {
 			delete(algorithms, c)
 		}
 	}
-	return ruleForm{algorithms: algorithms, write: func(sets []ruleSet) (settings []setting, _ *study.JobFile) {
+	// Intel MPI 2021 ignores the "@" with which a range could name a number of ranks, so the largest job's rules serve all.
+	return ruleForm{algorithms: algorithms, anyRanks: true, write: func(sets []ruleSet) (settings []setting, _ *study.JobFile) {
 		for _, each := range sets {
 			var ranges []string
-			for _, rules := range each.byRanks {
-				for _, rule := range rules {
-					ranges = append(ranges, fmt.Sprintf("%s:%d-%d@%d-%[4]d", rule.spelt, rule.From, rule.To, rule.Ranks()))
-				}
+			for _, rule := range each.byRanks[len(each.byRanks)-1] {
+				ranges = append(ranges, fmt.Sprintf("%s:%d-%d", rule.spelt, rule.From, rule.To))
 			}
 			settings = append(settings, set(intelVariable(each.Collective), strings.Join(ranges, ";")))
 		}

@@ -70,14 +70,15 @@ func TestOpenMPIKeepsItsOwnChoiceOutsideTheRules(t *testing.T) {
 	})
 }
 
-func TestIntelRangesNameSizesAndRanks(t *testing.T) {
+func TestIntelRangesAreThoseOfTheLargestJob(t *testing.T) {
 	t.Setenv("I_MPI_ADJUST_ALLREDUCE", "3")
 	form := intelRules()
 	k := knobsWith(form, []study.Rule{
 		{Knob: Broadcast.knob(), Algorithm: "ring", Nodes: 4, PPN: 2, From: 4096, To: 8191},
 		{Knob: Broadcast.knob(), Algorithm: "binomial", Nodes: 4, PPN: 2, From: 8, To: 64},
+		{Knob: Broadcast.knob(), Algorithm: "ring", Nodes: 2, PPN: 2, From: 8, To: 64},
 	})
-	if settings, _ := form.write([]ruleSet{k.rulesOf(Broadcast)}); settings[0].name != "I_MPI_ADJUST_BCAST" || settings[0].value != "1:8-64@8-8;3:4096-8191@8-8" {
+	if settings, _ := form.write([]ruleSet{k.rulesOf(Broadcast)}); settings[0].name != "I_MPI_ADJUST_BCAST" || settings[0].value != "1:8-64;3:4096-8191" {
 		t.Errorf("got %+v", settings)
 	}
 	if _, names := k.RuleAlgorithms(Allreduce); names != nil {
