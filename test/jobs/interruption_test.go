@@ -53,7 +53,6 @@ func TestALostOrDamagedStoreIsNeverPassedOver(t *testing.T) {
 	}
 	f.write("autotune-results/s/study.db", "garbage", 0o644)
 	for _, cause := range []string{"is damaged", "is missing"} {
-		f.must(os.WriteFile(f.path("autotune-results/s/touched"+cause), nil, 0o644))
 		f.want(f.autotune("env"), 1, cause, "give its name")
 		f.want(f.autotune("resume", "s"), 1, cause)
 		f.want(f.autotune("list"), 0, "older", cause)

@@ -113,6 +113,9 @@ func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 		s.study("--only", "K", "--trials", "2", "--", "./job")
 		stored, result := s.onHead("resume", "--trials", "2")
 		s.wantProfiled(stored, result, "mvapich")
+		if paths := stored.Profile.SearchPaths; len(paths) == 0 || strings.Contains(paths[0].Value, "/tmp/autotune-") {
+			t.Errorf("the stored paths are %+v", paths)
+		}
 	})
 }
 
@@ -153,8 +156,8 @@ func TestWhatAProfiledRunTeaches(t *testing.T) {
 	for sign, arguments := range map[string]string{"progress in MPI calls": "5", "MPI_Finalize": "40 35"} {
 		t.Run(sign, func(t *testing.T) {
 			s := newSite(t, bed)
-			s.script("job", `[ $K = b ] && set -- `+arguments+" || set -- 40\nmpirun -H tb1,tb2 ./steps $* 2>&1 | cat >log")
-			stored, result := s.study("--only", "K", "--trials", "4", "--", "./job")
+			s.script("job", `[ $K = b ] && set -- `+arguments+" || set -- 40\nmpirun -H tb1,tb2 ./steps $* 2>&1 | cat >log; echo T=1")
+			stored, result := s.study("--only", "K", "--trials", "3", "--metric", "T=(.)", "--", "./job")
 			at := slices.IndexFunc(stored.Trials, func(t study.Trial) bool { return t.Config["K"] == "b" })
 			if at < 0 || stored.Trials[at].Status != study.Void || !strings.Contains(stored.Trials[at].Cause, sign) {
 				t.Error(result)

@@ -76,6 +76,7 @@ func (e *Engine) Profile(ctx context.Context, config space.Config, extra []study
 		}
 	} else {
 		e.recorder = recorder
+		e.start.dropGuards(result.Profile.SearchPaths)
 		err = e.adopt(ctx, result.Profile, result.Recording.Nodes())
 	}
 	return m, e.recording, err

@@ -101,6 +101,14 @@ func (s *start) checkGuards() error {
 	return nil
 }
 
+// dropGuards takes our folder out of paths that will be stored. Once it is gone, anyone could make one of that name.
+func (s *start) dropGuards(paths []study.Variable) {
+	for i, v := range paths {
+		folders := slices.DeleteFunc(filepath.SplitList(v.Value), func(folder string) bool { return len(s.guards) > 0 && folder == filepath.Dir(s.guards[0]) })
+		paths[i].Value = strings.Join(folders, ":")
+	}
+}
+
 // job puts the command into a job that has a run's settings.
 func (s *start) job(job runners.Job) runners.Job {
 	job.Argv, job.Env = s.argv, slices.Concat(s.env, job.Env)
