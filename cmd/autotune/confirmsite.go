@@ -27,6 +27,11 @@ func (a *app) confirmSite(ctx context.Context, dir string, asked study.Request, 
 	if err != nil {
 		return err
 	}
+	if len(retests) == 0 {
+		a.term.Note("No entry of " + dir + " sets anything, so there is nothing to test.")
+		_, err := results.WriteRetests(a.term.Out, nil, a.term.JSON)
+		return err
+	}
 	var tests []*study.Study
 	var failures []error
 	summary := doc.Section{Title: "The catalogue's entries", Table: doc.NewTable(doc.Words("entry"), doc.Words("outcome"))}

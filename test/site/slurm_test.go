@@ -143,6 +143,7 @@ func TestAMatrixSubmitsOnlyWhatIsMissing(t *testing.T) {
 		t.Errorf("%v\n%s", last, c.sh("cat autotune-results/*.log").Stdout)
 	}
 	rig.WantText(t, c.sh("autotune report mpich-latency_bandwidth-2n --format json | tr -d ' \n'").Stdout, `"name":"mpich"`, `"weights":[3,1]`, `"partition":"all"`)
+	rig.WantText(t, c.sh("cat autotune-results/mpich-*.log").Stdout, "Study mpich-latency_bandwidth-2n")
 	if resumed := matrix("--yes", -1); resumed.Studies[0].State != "queued" {
 		t.Errorf("the cancelled study was not submitted again: %v", resumed)
 	}

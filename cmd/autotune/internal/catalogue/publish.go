@@ -36,7 +36,7 @@ type Options struct {
 func Publish(dir string, studies []target.Stored, o Options) (change Change, passedOver []string, err error) {
 	entries, refusals := make([]Entry, len(studies)), make([]error, len(studies))
 	for i, s := range studies {
-		entries[i], refusals[i] = newEntry(s.Study, o)
+		entries[i], refusals[i] = newEntry(s, o)
 		if !s.Own() {
 			askOnPath(entries[i].Variables)
 		}
@@ -71,7 +71,7 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 	return change, passedOver, err
 }
 
-func newEntry(s *study.Study, o Options) (Entry, error) {
+func newEntry(s target.Stored, o Options) (Entry, error) {
 	e := Entry{Key: Key{Conditions: s.Conditions()}, Study: s.Name, Measured: s.Created, Hosts: s.Site.Hosts, Start: s.Site.Start, Files: map[string]string{}}
 	switch verdict := s.Conclusion.Verdict; {
 	case s.Site.Lab:
@@ -82,7 +82,7 @@ func newEntry(s *study.Study, o Options) (Entry, error) {
 			e.Files[file.Variable] = file.Name
 		}
 	case verdict != study.Keep || !s.Conclusion.Complete:
-		return e, usage.Errorf("study %s has not settled whether its settings help; go on with `autotune resume %[1]s`, or leave it out", s.Name)
+		return e, usage.Errorf("study %s has not settled whether its settings help; go on with `%s`, or leave it out", s.Name, target.Command("resume", s.Name, s.Dir))
 	}
 	if len(e.Harms) > 0 && !o.Force {
 		return e, usage.Errorf("the settings of study %s slow down %s; add --force if the gain is worth that", s.Name, harmed(e.Harms))
@@ -97,7 +97,7 @@ func newEntry(s *study.Study, o Options) (Entry, error) {
 			e.Path = append(e.Path, knob.Name)
 		}
 	}
-	e.Workloads = workloadsOf(s, o)
+	e.Workloads = workloadsOf(s.Study, o)
 	if o.Partition != "" {
 		e.Partition = o.Partition
 	}

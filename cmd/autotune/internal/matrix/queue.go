@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -117,12 +116,12 @@ func (m *Matrix) Submit(ctx context.Context, dir string) error {
 		var complaints strings.Builder
 		cmd.Stderr = &complaints
 		printed, err := cmd.Output()
-		var submitted struct{ Job string }
-		if err = cmp.Or(err, json.Unmarshal(printed, &submitted)); err != nil {
+		if err != nil {
 			return fmt.Errorf("cannot submit %s: %s\nThe jobs before it are queued. Fix the cause, and run this command again",
 				s.Name, cmp.Or(strings.TrimSpace(complaints.String()), err.Error()))
 		}
-		m.Studies[i].State, m.Studies[i].Job = Queued, submitted.Job
+		job, _, _ := strings.Cut(strings.TrimSpace(string(printed)), ";") // a cluster's name may follow
+		m.Studies[i].State, m.Studies[i].Job = Queued, job
 	}
 	return nil
 }
@@ -141,7 +140,7 @@ func (m *Matrix) arguments(s Study, dir string) []string {
 		}
 	}
 	return slices.Concat(args, []string{"--output=" + s.Log(dir)}, m.sbatch, []string{
-		"--dir", dir, "--json", "--submit", "--nodes", strconv.Itoa(s.Nodes), "--budget", m.Budget.String(),
+		"--dir", dir, "--parsable", "--submit", "--nodes", strconv.Itoa(s.Nodes), "--budget", m.Budget.String(),
 		"--job-name=" + s.jobName(dir), fmt.Sprintf("--time=%.0f", batch.TimeLimit(m.Budget).Minutes()),
 	})
 }
