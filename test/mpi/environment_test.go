@@ -31,6 +31,10 @@ func sureGain(t *testing.T, site *mpi.Site, value string, held ...string) string
 	t.Helper()
 	knobs := write(t, t.TempDir(), "k.yaml", fmt.Sprintf("knobs:\n  - {env: K, values: [a, %s], default: a}\n", strconv.Quote(value)))
 	args := []string{"--direct", "--mpirun", site.Launcher, "--knobs", knobs, "--only", "K", "--trials", "12", "--metric", `took (\d+)`}
+	// Intel's runtime has no compiler, and its benchmarks would make the check for harms slow.
+	if site.Compiler != "" {
+		args = append(args, "--mpicc", site.Compiler)
+	}
 	for _, setting := range held {
 		args = append(args, "--set", setting)
 	}

@@ -22,6 +22,8 @@ type Site struct {
 	Bed *rig.Testbed
 	// Launcher and Halo are the library's mpirun, and the program.
 	Launcher, Halo string
+	// Compiler is set where the library has none of its own.
+	Compiler string
 
 	tb    testing.TB
 	env   []string
@@ -53,6 +55,7 @@ func NewSite(tb testing.TB, bed *rig.Testbed, library string) *Site {
 	case "intelmpi":
 		// The runtime has no compiler, but runs programs built with MPICH.
 		prefix := load("impi_rt")
+		s.Compiler = compile[0]
 		if err := os.Symlink(prefix+"/lib/libmpi.so.12", filepath.Join(dir, "libmpich.so.12")); err != nil {
 			tb.Fatal(err)
 		}

@@ -2,9 +2,7 @@ package mpi_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -104,9 +102,9 @@ func TestFieldCase6ACommandAvoidsTheDockerBridge(t *testing.T) {
 	if !strings.Contains(result.Stderr, "172.17.0.1") {
 		t.Errorf("the shared address is not flagged:\n%s", result.Stderr)
 	}
-	report := rig.Must(t, exec.Command("cat", filepath.Join(bed.Dir, filepath.Dir(result.EnvFile), "report.html"))).Stdout
-	if !strings.Contains(report, "reported ucx tcp/hs0;") {
-		t.Errorf("the report has no proof of UCX on hs0 alone, but %q", regexp.MustCompile(`reported[^<]*`).FindAllString(report, -1))
+	trials := rig.Must(t, site.Command(rig.Binary(t), "report", "--format", "csv")).Stdout
+	if strings.Count(trials, "reported ucx tcp/hs0;") != 2 {
+		t.Errorf("not every trial has the proof of UCX on hs0 alone:\n%s", trials)
 	}
 	log, _ := os.ReadFile(filepath.Join(bed.Dir, "log"))
 	if !strings.Contains(string(log), "halo seconds") || slices.ContainsFunc(strings.Split(string(log), "\n"), knobs.IsMPIReport) {

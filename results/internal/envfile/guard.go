@@ -3,10 +3,7 @@ package envfile
 import (
 	"fmt"
 	"path"
-	"slices"
 	"strings"
-
-	"autotune/internal/inventory"
 )
 
 const guardPurpose = "Inside a scheduler's job: warn if its shape is not the study's, and set nothing where a device is missing."
@@ -41,7 +38,7 @@ func (f *file) guard() string {
 	if f.Site.PPN > 0 {
 		warn("ppn", "ranks per node", f.Site.PPN)
 	}
-	devices := f.devices()
+	devices := f.Site.DevicesOf(f.Exports())
 	if len(devices) > 0 {
 		script.WriteString("  # The shell of salloc runs on the login node, whose devices say nothing.\n")
 		script.WriteString(`  [ -z "${SLURMD_NODENAME-}" ] && [ "${SLURM_SUBMIT_HOST-}" = "$(uname -n)" ] && exit 0` + "\n")
@@ -54,27 +51,6 @@ func (f *file) guard() string {
 		fmt.Fprintf(&script, ` { printf "autotune: warning: this node has no device %%s, so nothing was set\n" %s >&2; exit 1; }`+"\n", shQuote(names[0]))
 	}
 	return script.String()
-}
-
-// devices lists what the settings rely on, each device with all the names that the study's nodes have for it.
-func (f *file) devices() (devices [][]string) {
-	for _, v := range f.Exports() {
-		for _, device := range v.Devices {
-			if !slices.ContainsFunc(devices, func(names []string) bool { return slices.Contains(names, device) }) {
-				devices = append(devices, aliases(f.Site.Inventory.Networks, device))
-			}
-		}
-	}
-	return devices
-}
-
-func aliases(networks []inventory.Network, device string) []string {
-	for _, network := range networks {
-		if names := network.Devices(); slices.Contains(names, device) {
-			return names
-		}
-	}
-	return []string{device}
 }
 
 func sysfsPath(device string) string {
