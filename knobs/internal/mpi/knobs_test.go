@@ -212,7 +212,7 @@ func TestAReportFileShowsAVariableThatARankDidNotGet(t *testing.T) {
 	k := named(t, "mpich:4.2").Knobs(twoRails(), Use{})
 	trial, _ := k.Trial(nil, []study.Variable{{Name: "UCX_RNDV_THRESH", Value: "4096"}})
 	mark := rand.Text() + "-1-"
-	const text = "[1798281650.655533] [n1:23724:0]          parser.c:2587 UCX  INFO  UCX_* env variables: UCX_RNDV_THRESH=8k UCX_LOG_LEVEL=info\n"
+	const text = "[1798281650.655533] [n1:554  :0]          parser.c:2587 UCX  INFO  UCX_* env variables: UCX_RNDV_THRESH=8k UCX_LOG_LEVEL=info\n"
 	secret := script(t, t.TempDir(), "other", "UCX  INFO  not a report")
 	if err := errors.Join(os.WriteFile(reportFiles+mark+"n1-1", []byte(text), 0o600), os.Symlink(secret, reportFiles+mark+"link")); err != nil {
 		t.Fatal(err)

@@ -29,8 +29,8 @@ const takeReports runners.Method[string, []string] = "mpi.reports"
 
 var (
 	reportMark = regexp.MustCompile(`^[A-Z2-7]{26}-(\d+-)?$`)
-	// logHeader is the time, host, process and place in the source.
-	logHeader = regexp.MustCompile(`^\[[\d.]+\] \[\S+\] +\S+ +`)
+	// logHeader is the time, host, process and place in the source. A short process ID is padded with spaces.
+	logHeader = regexp.MustCompile(`^\[[\d.]+\] \[[^\]]+\] +\S+ +`)
 )
 
 // Register lets an agent hand over the reports of its node's ranks.
