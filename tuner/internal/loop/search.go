@@ -138,7 +138,9 @@ func (s *session) batchSize(role study.Role) int {
 	if s.race != nil || role == study.Trim {
 		return len(s.searchers)
 	}
-	return len(s.searchers) * max(1, len(s.modelled)/runsPerBatch/len(s.searchers))
+	// Past a few batches a fit is at its dearest, so they grow twice as fast.
+	steps := len(s.modelled) / runsPerBatch
+	return len(s.searchers) * max(1, max(steps, 2*steps-4)/len(s.searchers))
 }
 
 // next returns up to n configurations to run side by side.
