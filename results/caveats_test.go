@@ -86,3 +86,19 @@ func TestASlowerStartUpIsReportedUnderAWindow(t *testing.T) {
 	})
 	rig.WantText(t, summary(s, ""), "start-up takes 30.0 s in place of 2.00 s")
 }
+
+func TestAGainSaysWhatItWasNotCheckedFor(t *testing.T) {
+	for doubt, change := range map[string]func(*study.Study){
+		"was not measured":       func(s *study.Study) { s.Conclusion.Swept = false },
+		"held different work":    func(s *study.Study) { s.Objective, s.Request.KnobFile = study.Window, "k.yaml" },
+		"that the script hides.": func(s *study.Study) { s.Conclusion.Speedup.Estimate = 9 },
+	} {
+		s := commandStudy(study.WallTime, func(*study.Trial, bool) {})
+		if s.Conclusion.Swept = true; strings.Contains(summary(s, ""), doubt) {
+			t.Errorf("%q is said without cause", doubt)
+		}
+		change(s)
+		rig.WantText(t, summary(s, ""), doubt)
+		rig.WantText(t, written(func(w io.Writer) error { return results.WriteEnv(w, s, "", "sh") }), doubt)
+	}
+}

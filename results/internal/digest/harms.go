@@ -32,7 +32,30 @@ func (d Digest) HarmSentences() (sentences []string) {
 	if slower := d.slowerStartup(); slower != "" {
 		sentences = append(sentences, slower)
 	}
-	return sentences
+	return append(sentences, d.doubts()...)
+}
+
+// doubts says what a confirmed gain has not been checked for.
+func (d Digest) doubts() (doubts []string) {
+	if d.Verdict() != study.Improved {
+		return nil
+	}
+	// Older studies, which did not record their price, made no such check and promised none.
+	if d.Site.MPI.Name != "" && len(d.Variables) > 0 && d.harms() == nil && d.NodeSeconds > 0 {
+		doubts = append(doubts, "Whether these settings slow other programs down was not measured. Test each with `autotune confirm` first.")
+	}
+	const suspicious = 3
+	baseline, _ := d.Evidence()
+	switch {
+	case d.Objective == study.Window && d.Request.KnobFile != "":
+		doubts = append(doubts, "A window lasts a fixed number of MPI calls. If one of your own variables changes how many calls a step makes, "+
+			"the windows held different work: check with `autotune confirm` on a short whole run.")
+	case d.Objective == study.WallTime && d.Request.Command.Validate == "" && d.Conclusion.Speedup.Estimate > suspicious &&
+		len(baseline) > 0 && baseline[0].Work == (study.Work{}):
+		doubts = append(doubts, "The command prints nothing that shows how much work it did, and so large a gain could also be a crash that the script hides. "+
+			"Check its results, or rerun `autotune confirm` with --validate.")
+	}
+	return doubts
 }
 
 // Harms shows what other programs may lose by the settings.

@@ -102,6 +102,7 @@ func (d Digest) Result() doc.Section {
 	if d.harms() != nil && len(d.harms()) == 0 {
 		section.Text = append(section.Text, "A check of other message sizes and collectives found no slowdown of over 10%.")
 	}
+	section.Text = append(section.Text, d.doubts()...)
 	if !c.Complete {
 		section.Text = append(section.Text, "The study is unfinished: it was interrupted, or is still running.")
 	}

@@ -37,26 +37,31 @@ static void set_joined(const char *name, const char *first, const char *separato
 	free(value);
 }
 
-/* Open MPI 4 refuses its list of variables beside -x, so its ranks are started through env. */
-static void forward_in_open_mpi_4(char **words) {
-	const char *preload = getenv("LD_PRELOAD"), *typed = NULL;
+/* start_through_env puts `env LD_PRELOAD=...` before the program that a variable names, or else before the usual one. */
+static void start_through_env(const char *variable, const char *usual, char **words) {
+	const char *preload = getenv("LD_PRELOAD"), *typed = NULL, *program = getenv(variable);
 	for (char **word = words; *word; word++) {
 		if (!strncmp(*word, "LD_PRELOAD=", 11)) typed = *word + 11;
-		else if (strchr(*word, '=') && !access(*word, X_OK)) return; /* env would take this program for a variable */
+		else if (!usual && strchr(*word, '=') && !access(*word, X_OK)) return; /* env would take this program for a variable */
 	}
 	char *agent;
 	if (!preload || asprintf(&agent, "env LD_PRELOAD=%s%s%s", typed ? own_path() : preload, typed ? ":" : "", typed ? typed : "") < 0) return;
 	for (char *space = agent + 4; (space = strchr(space, ' '));) *space = ':';
-	if (!strpbrk(agent, "$`\"'\\;")) set_joined("OMPI_MCA_orte_fork_agent", agent, " ", getenv("OMPI_MCA_orte_fork_agent"));
+	if (!strpbrk(agent, "$`\"'\\;")) set_joined(variable, agent, " ", program ? program : usual);
 	free(agent);
 }
+
+/* Open MPI 4 refuses its list of variables beside -x, so its ranks are started through env. */
+static void forward_in_open_mpi_4(char **words) { start_through_env("OMPI_MCA_orte_fork_agent", NULL, words); }
 
 static void forward_in_open_mpi_5(char **words) {
 	const char *list = getenv("OMPI_MCA_mca_base_env_list"), *delimiter = getenv("OMPI_MCA_mca_base_env_list_delimiter");
 	for (char **word = words; *word; word++) {
 		if (!strncmp(*word, "LD_PRELOAD", 10)) return;
 	}
-	if (!list || !strstr(list, "LD_PRELOAD")) set_joined("OMPI_MCA_mca_base_env_list", "LD_PRELOAD", delimiter ? delimiter : ";", list);
+	/* A new list would hide that of a parameter file, so the ranks then inherit from their daemon. */
+	if (!list) start_through_env("PRTE_MCA_prte_launch_agent", "prted", words);
+	else if (!strstr(list, "LD_PRELOAD")) set_joined("OMPI_MCA_mca_base_env_list", "LD_PRELOAD", delimiter ? delimiter : ";", list);
 }
 
 /* After sbatch --export=NONE, or a list of names, srun passes on only the variables that are listed. */
