@@ -23,6 +23,17 @@ func Missing(tb testing.TB, part string) {
 	tb.Skipf("missing: %s", part)
 }
 
+// SlowVariable, if it is set, lets the slow tests run.
+const SlowVariable = "AUTOTUNE_SLOW_TESTS"
+
+// Slow skips a test that starts daemons or a guest, or takes long, unless those were asked for. A benchmark always is.
+func Slow(tb testing.TB) {
+	tb.Helper()
+	if _, isBenchmark := tb.(*testing.B); !isBenchmark && os.Getenv(SlowVariable) == "" {
+		tb.Skip("slow, or starts daemons or a guest; as root, `go run ./test/run -slow` runs it")
+	}
+}
+
 // Need skips the test unless each program is on PATH or, given as a path, exists.
 func Need(tb testing.TB, programs ...string) {
 	tb.Helper()

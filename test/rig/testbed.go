@@ -23,6 +23,7 @@ var testbeds atomic.Int32
 // NewTestbed starts a cluster that lasts until the test ends.
 func NewTestbed(tb testing.TB, nodes int) *Testbed {
 	tb.Helper()
+	Slow(tb)
 	NeedRoot(tb)
 	Need(tb, "ip", "tc", "ethtool", "ssh", "/usr/sbin/sshd")
 	b := &Testbed{Dir: tb.TempDir(), name: fmt.Sprintf("t%d-%d", os.Getpid(), testbeds.Add(1)), tb: tb}
