@@ -16,7 +16,7 @@ var ErrLessWork = errors.New("later runs seem to do less work than the first, so
 // firstRun returns the run of a command that the others must do as much work as.
 func (s *session) firstRun() (study.Trial, bool) {
 	i := slices.IndexFunc(s.trials, func(t study.Trial) bool { return t.Status == study.Done && usable(t.Cost) })
-	if i < 0 || s.Objective == "" || s.Objective == study.Communication {
+	if i < 0 || s.Validated || s.Objective == "" || s.Objective == study.Communication {
 		return study.Trial{}, false
 	}
 	return s.trials[i], true

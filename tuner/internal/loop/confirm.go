@@ -37,7 +37,11 @@ func Confirm(ctx context.Context, o Options, changes space.Config) (study.Conclu
 			return keep(stoppedEarly), err
 		}
 		result = c.conclude(study.Conclusion{Best: s.grid.Changes(p), Speedup: result.Speedup})
-		if result.Verdict == study.Unproven {
+		if judged, blamed := s.reliability(p); judged == doubtful && len(s.rejected) == 0 {
+			s.rejectUnreliable(blamed)
+			result.Verdict, result.Advice = study.Keep, "These settings failed more often than the current ones."
+			result.SmallestVisibleGain, result.ResumeRuns = 0, 0
+		} else if result.Verdict == study.Unproven {
 			result.Advice, result.ResumeRuns = fmt.Sprintf("The runs were too few or too noisy to confirm a gain. Raise %s.", s.limit()), 0
 		}
 	}
@@ -75,7 +79,8 @@ func (c *confirmation) run(ctx context.Context) error {
 			break
 		}
 		if finalistFirst = !finalistFirst; i%2 == 0 {
-			finalistFirst = c.rng.IntN(2) == 0
+			// A study's first run is the one that the others must do as much work as, so it has the current settings.
+			finalistFirst = c.rng.IntN(2) == 0 && len(c.trials) > 0
 		}
 		if err := c.runPair(ctx, finalistFirst); err != nil {
 			return err

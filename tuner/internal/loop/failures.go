@@ -131,7 +131,7 @@ func (s *session) reliability(p grid.Point) (worst reliability, blamed record) {
 		r := count(runs, func(q grid.Point) bool { return q[k] == p[k] }, func(q grid.Point) bool { return q[k] != p[k] })
 		r.settings = slices.Clone(base)
 		r.settings[k] = p[k]
-		weigh(r, r.excess() >= 3 && r.excess() > oftenShare*float64(r.runs), max(1, 2*chanceShare*float64(r.runs)))
+		weigh(r, r.excess() >= 3 && r.excess() > oftenShare*float64(r.runs), 2*chanceShare*float64(r.runs))
 	}
 	r := count(runs, func(q grid.Point) bool { return slices.Equal(q, p) }, func(q grid.Point) bool { return slices.Equal(q, base) })
 	r.settings = p

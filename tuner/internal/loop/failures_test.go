@@ -128,3 +128,29 @@ func TestResumeKeepsAConfirmedGainUnlessRunsSpeakAgainstIt(t *testing.T) {
 		t.Errorf("the gain is gone, but the verdict is %+v", c)
 	}
 }
+
+func TestValidatedRunsMayBeFarFasterThanTheFirst(t *testing.T) {
+	setUp := 100.0
+	c, _ := tune(t, loop.Options{Space: spaces()["small"], Trials: 40, Objective: study.WallTime, Validated: true, Bench: costing(0.02, func(r loop.Request) float64 {
+		defer func() { setUp = 0 }()
+		return setUp + trueCost(r)
+	})})
+	wantBest(t, c, best)
+}
+
+func TestConfirmStartsWithTheBaselineAndRejectsSettingsThatFailed(t *testing.T) {
+	for seed := range uint64(6) {
+		var runs []space.Value
+		failed := false
+		c, err := loop.Confirm(t.Context(), loop.Options{Space: knobs(), Trials: 10, Seed: seed, Bench: costing(0.01, func(r loop.Request) float64 {
+			if runs = append(runs, r.Config["pin"]); r.Config["pin"] == "yes" && len(runs) > 3 && !failed {
+				failed = true
+				return 0
+			}
+			return trueCost(r)
+		})}, best)
+		if err != nil || runs[0] != "no" || c.Verdict != study.Keep || len(c.Rejected) != 1 || c.CouldNotTell() {
+			t.Errorf("seed %d: the runs %v gave %+v, %v", seed, runs, c, err)
+		}
+	}
+}

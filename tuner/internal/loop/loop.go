@@ -55,6 +55,8 @@ type Options struct {
 	Space space.Space
 	// Objective says what a cost is. A command's runs are watched for signs that they did less work.
 	Objective study.Objective
+	// Validated says that the user checks each run's output, which then settles whether it did its work.
+	Validated bool
 	// Early lists configurations to try first.
 	Early []space.Config
 	// Trials is the most runs, and Budget if not zero the most time, of this sitting. Past does not count.

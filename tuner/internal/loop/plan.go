@@ -19,7 +19,7 @@ const (
 	fewestRuns = 3 + 2*fewestPairs
 	// usualNoise stands in for the standard deviation of a run's log cost where nothing has been measured.
 	// It is on the high side, so that ordinary runs are not taken for strays.
-	usualNoise = 0.12
+	usualNoise = 0.18
 	// leastGain is the smallest gain in log cost that is worth a change.
 	leastGain = 0.01
 	// searchReturn is the power of the number of runs by which the gain that a search finds grows.
