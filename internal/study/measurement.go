@@ -64,6 +64,8 @@ type Work struct {
 	Bytes       int64  `json:"bytes,omitempty"`
 	MetricLines int64  `json:"metric_lines,omitempty"`
 	Progress    uint64 `json:"progress,omitempty"`
+	// Unfinished names an MPI program that never reached MPI_Finalize.
+	Unfinished string `json:"unfinished,omitempty"`
 }
 
 // Stretch is the time that a program took from one mark of its progress to the next.

@@ -29,6 +29,15 @@ func TestASettingThatCrashesNowAndThenIsNotExported(t *testing.T) {
 	}
 }
 
+func TestALateCrashBehindAPipeIsNoGain(t *testing.T) {
+	f := newFolder(t)
+	f.script("solver", `[ $K = b ] && { seq -f T=%g 24; exit 139; }; seq -f T=%g 40`)
+	f.want(f.tune("--trials", "20", "--", "sh", "-c", "./solver | tee log"), 0, "fell from 40 in the first run to 24")
+	if f.exportsB() {
+		t.Error("K=b is exported")
+	}
+}
+
 func TestOneChanceFailureDoesNotBanAValue(t *testing.T) {
 	f := newFolder(t)
 	f.wantGain(f.tune("--", "sh", "-c", "[ $K = b ] && mkdir once && exit 1; "+bIsFaster))

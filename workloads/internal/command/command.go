@@ -42,11 +42,9 @@ type Engine struct {
 	// recording is nil until a first run has been profiled, or has failed to be. recorder is nil in the latter case too.
 	recording *Recording
 	recorder  *profile.Recorder
-	// firstRun and firstWork are those of the first run that succeeded, which is the baseline.
-	firstRun  time.Duration
-	firstWork *study.Work
-	// leavesEarly says that a program of the first run did not call MPI_Finalize, so that this is no sign of a crash.
-	leavesEarly bool
+	// firstRun is the time of the first run that succeeded, which is the baseline.
+	firstRun time.Duration
+	usual    usualWork
 }
 
 // Run makes one run under a resolved configuration. A run whose cost in seconds passes cutAbove,
@@ -134,7 +132,7 @@ func (e *Engine) run(ctx context.Context, config space.Config, extra []study.Var
 	}
 	if result.Cut {
 		m.Status, m.Cause = study.Cut, fmt.Sprintf("stopped after %s, far slower than the best", time.Duration(m.Cost*float64(time.Second)).Round(time.Millisecond))
-		return m, result, nil
+		return m, result, trial.checkReport(ctx)
 	}
 	if err := trial.prove(ctx, counters, &m); err != nil || result.Stopped {
 		e.firstRun = cmp.Or(e.firstRun, took)
@@ -142,7 +140,7 @@ func (e *Engine) run(ctx context.Context, config space.Config, extra []study.Var
 	}
 
 	m.Work = out.work()
-	m.Work.Progress = result.Progress
+	m.Work.Progress, m.Work.Unfinished = result.Progress, result.Unfinished
 	if err := e.readMetric(&m, out, files); err != nil {
 		return m, result, err
 	}
@@ -150,7 +148,7 @@ func (e *Engine) run(ctx context.Context, config space.Config, extra []study.Var
 		return m, result, err
 	}
 	e.firstRun = cmp.Or(e.firstRun, took)
-	return m, result, e.checkWork(m.Work, result.Unfinished, out)
+	return m, result, e.checkWork(m.Work, out)
 }
 
 // readMetric makes the metric, if there is one, a run's cost.

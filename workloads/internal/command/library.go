@@ -166,6 +166,18 @@ func (t trial) prove(ctx context.Context, counters *knobs.Counters, m *study.Mea
 	return err
 }
 
+// checkReport is the part of the proof that holds for a run cut short, which may not have used all its rails yet.
+func (t trial) checkReport(ctx context.Context) error {
+	if t.mpi == nil {
+		return nil
+	}
+	if _, err := t.mpi.Collect(ctx); err != nil {
+		return err
+	}
+	_, err := t.mpi.Proof()
+	return err
+}
+
 // explain adds the library's own complaints, which it wrote to files on the nodes, to the fault of a run.
 func (t trial) explain(ctx context.Context, err error) error {
 	if fault, ok := errors.AsType[*study.Fault](err); ok && t.mpi != nil {

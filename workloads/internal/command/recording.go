@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,10 +104,12 @@ func (e *Engine) newRecorder(ctx context.Context, windowed bool) (*profile.Recor
 
 // Restore gives the engine what an earlier sitting of the study had learnt. The recording is nil if that profiled nothing.
 func (e *Engine) Restore(ctx context.Context, stored *study.Study) (recording *Recording, err error) {
-	if at := slices.IndexFunc(stored.Trials, func(t study.Trial) bool { return t.Status == study.Done }); at >= 0 {
-		first := stored.Trials[at]
-		e.firstRun, e.firstWork = time.Duration(first.CommandSeconds*float64(time.Second)), &first.Work
-		e.recording = &Recording{} // later runs are measured as those were
+	for _, t := range stored.Trials {
+		if t.Status == study.Done {
+			e.firstRun = cmp.Or(e.firstRun, time.Duration(t.CommandSeconds*float64(time.Second)))
+			e.usual.add(t.Work)
+			e.recording = &Recording{} // later runs are measured as those were
+		}
 	}
 	p := stored.Profile
 	if p == nil {
