@@ -15,7 +15,7 @@ func TestARenamedInterfaceStopsTheRunAndComesBack(t *testing.T) {
 	config := space.Config{"txqueuelen": "10000"}
 	must(n.Set(t.Context(), config))
 	// Another device takes the name, and has the trial's value by chance.
-	l.sh(1, "ip link set hs0 down; ip link set hs0 name ens5; ip link set hs1 down; ip link set hs1 name hs0 txqueuelen 10000")
+	l.sh(1, "ip link set hs0 down; ip link set hs0 name ens5; ip link set hs1 down; ip link set hs1 name hs0 txqueuelen 10000; ip link set ens5 up; ip link set hs0 up")
 	_, setErr := n.Set(t.Context(), space.Config{"mtu": "9000"})
 	for _, err := range []error{n.Held(t.Context()), setErr} {
 		if err == nil || !strings.Contains(err.Error(), "someone renamed hs0 to ens5") {

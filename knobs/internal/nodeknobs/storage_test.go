@@ -129,3 +129,15 @@ func TestNoLowerMTUIsOfferedUnderAMount(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnNFSServerIsProbedWithAConnection(t *testing.T) {
+	l := newLab(t)
+	server := l.cluster.Nodes()[1]
+	address := netip.AddrPortFrom(l.options.IO.Ends[1].Address, must(listen.Call(t.Context(), server, true)).Port())
+	l.inv.Nodes[0].Mounts = []inventory.Mount{{Path: "/scratch", Type: "lustre", Interface: "hs0", Servers: []netip.AddrPort{address}}}
+	n, _ := l.begin()
+	must(n.Set(t.Context(), space.Config{"mtu": "9000"}))
+	if seen := l.sh(1, fmt.Sprintf("ss -Htn state all 'sport = %d' | grep -v LISTEN || true", address.Port())); seen != "" {
+		t.Errorf("the server would log these as attempts from an insecure port:\n%s", seen)
+	}
+}
