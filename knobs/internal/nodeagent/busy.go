@@ -24,14 +24,15 @@ func (s *service) busy(ctx context.Context, _ struct{}) (string, error) {
 	if err != nil || len(others) == 0 {
 		return "", err
 	}
-	before := make([]float64, len(others))
+	before, ran := make([]float64, len(others)), make([]bool, len(others))
 	for i, p := range others {
-		before[i] = cpuSeconds(p)
+		before[i], ran[i] = cpuSeconds(p), runnable(p)
 	}
 	time.Sleep(busySample)
 	var working []string
 	for i, p := range others {
-		if cpuSeconds(p)-before[i] >= busyShare*busySample.Seconds() {
+		// On a crowded node, a process that wants a CPU all the time may get little of one.
+		if cpuSeconds(p)-before[i] >= busyShare*busySample.Seconds() || ran[i] && runnable(p) {
 			name, _ := p.Name()
 			user, err := p.Username()
 			if err != nil {
@@ -101,4 +102,9 @@ func cpuSeconds(p *process.Process) float64 {
 		return times.User + times.System
 	}
 	return 0
+}
+
+func runnable(p *process.Process) bool {
+	status, _ := p.Status()
+	return slices.Contains(status, process.Running)
 }
