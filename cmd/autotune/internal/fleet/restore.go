@@ -29,9 +29,12 @@ func Restore(ctx context.Context, t *terminal.Terminal, flags target.Flags, dir 
 	done, err := knobs.Restore(ctx, cluster, interruptedOnly)
 	result, headline := newOutcome(cluster, done), "Nothing needed restoring on "+hostlist.Fold(cluster.Hosts())+"."
 	result.Notes = append(result.Notes, notes...)
-	if len(done.Changed) > 0 {
+	switch {
+	case len(done.Changed) > 0 && err == nil:
 		headline = "Restored " + result.changed() + "."
-	} else if err != nil {
+	case len(done.Changed) > 0:
+		headline = "Settings went back on " + result.changed() + ", but the restore is not complete."
+	case err != nil:
 		headline = "No node was restored."
 	}
 	if len(cluster.Hosts()) < len(nodes.Hosts) && !flags.Reach.SkipUnreachable {
