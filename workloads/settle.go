@@ -40,6 +40,8 @@ func (b *Bench) ioNotes() []string {
 	switch {
 	case len(b.io) == 0:
 		return nil
+	case b.folder != nil:
+		return []string{fmt.Sprintf("Storage traffic takes %s. No job knob moves it: only node settings (--scope node) can.", b.storage.Name)}
 	case len(b.messages) == 0:
 		return []string{fmt.Sprintf("There are only io phases, which are TCP on %s. No job knob moves them: only node settings (--scope node) can.", b.storage.Name)}
 	}

@@ -74,7 +74,7 @@ func Open(ctx context.Context, cluster *runners.Cluster, inv *inventory.Inventor
 	}
 	if f.bytes += largest; f.bytes > MaxBytes {
 		return nil, usage.Errorf("the file phases would keep %s in %s for each node, and the limit is %s; give fewer or smaller sizes, and raise the counts",
-			input.FormatSize(f.bytes), dir, input.FormatSize(MaxBytes))
+			bytes(int64(f.bytes)), dir, input.FormatSize(MaxBytes))
 	}
 	request.Room = uint64(f.bytes) * uint64(len(inv.Nodes))
 	defer func() {
@@ -166,7 +166,7 @@ func bytes[N int64 | uint64 | float64](n N) string { return humanize.Bytes(uint6
 // Place says where the files go, and how much room they take.
 func (f *Folder) Place() string {
 	return fmt.Sprintf("Each node keeps up to %s of files in a subfolder of its own in %s, which is removed at the end. They travel on %s.",
-		input.FormatSize(f.bytes), f.dir, f.Network.Name)
+		bytes(int64(f.bytes)), f.dir, f.Network.Name)
 }
 
 // Limits says what the server's side limits.
