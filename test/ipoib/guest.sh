@@ -1,33 +1,11 @@
 # Runs in the guest. It prints "=== NAME STATUS" before the output of each step, for the tests to judge.
-cp "$BINARY" /run/autotune-binary
-cd /run || exit
-cat >rsh <<'END'
-#!/bin/sh
-exec ip netns exec "$1" sh -c "$2"
-END
-chmod +x rsh
-cat >small.yaml <<'END'
-name: small
-phases:
-  - {name: writes, kind: io, pattern: stream, sizes: [64KiB], count: 1}
-END
-export AUTOTUNE_NODE_TIMEOUT=5m
-reach=(--hosts 'a,b' --rsh /run/rsh)
-
-step() {
-	local name=$1 output
-	shift
-	output=$("$@" 2>&1)
-	printf '=== %s %d\n%s\n' "$name" $? "$output"
-}
+. ../guest/steps.sh
 
 state() {
 	for node in a b; do
 		ip netns exec $node sh -c 'cd /sys/class/net; grep -H . ib*/mode ib*/mtu ib*/tx_queue_len'
 	done
 }
-
-on_nodes() { ./autotune-binary "$@" "${reach[@]}"; }
 
 tune() { # name, then options
 	local name=$1
@@ -91,14 +69,11 @@ apply bond.apply connected
 
 adapter
 step killed.before state
-./autotune-binary "${reach[@]}" --workload small.yaml --scope all --yes --trials 1000 \
-	--set ipoib.mode=connected --set ipoib.mtu=4092 >killed.log 2>&1 &
-until grep -q '^\[1/' killed.log || ! kill -0 $!; do sleep 0.2; done
+start_study --set ipoib.mode=connected --set ipoib.mtu=4092
 step killed.during state
-agents=$(for pid in $(ip netns pids a) $(ip netns pids b); do grep -qa node-restorer "/proc/$pid/cmdline" || echo "$pid"; done)
-# shellcheck disable=SC2086
-kill -KILL $! $agents
-for _ in $(seq 300); do [ -n "$(ip netns pids a)$(ip netns pids b)" ] || break; sleep 0.2; done
+# shellcheck disable=SC2046
+kill -KILL $controller $(agents)
+await_end
 step killed.after state
 
 tune plain --workload storage --trials 8
