@@ -13,6 +13,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/space"
 	"autotune/internal/study"
+	"autotune/knobs/internal/kernel"
 	"autotune/knobs/internal/lease"
 	"autotune/knobs/internal/pathprobe"
 	"autotune/runners"
@@ -136,34 +137,48 @@ func (n *Knobs) meetPeers(ctx context.Context, s space.Space) error {
 	return err
 }
 
-// probeUnsure writes each setting that a driver may show and yet refuse, and leaves it out if no other value is taken.
+// probeUnsure writes each setting that a driver may show and yet refuse, and leaves it out on a network that takes no other value.
 func (n *Knobs) probeUnsure(ctx context.Context, s space.Space) error {
 	for _, k := range n.searched(s) {
 		if !k.unsure {
 			continue
 		}
-		found, _ := s.Find(k.name)
-		for _, value := range slices.Backward(found.Values) {
-			if value == k.current() || value == space.Unset {
+		obstacles := map[string]string{}
+		for _, p := range k.places {
+			if !k.among(p, n.changing) {
 				continue
 			}
-			config := space.Config{k.name: value}
-			if need := needs[k.name]; need.Knob != "" && need.Values[0] != space.Unset && slices.Contains(n.searched(s), n.find(need.Knob)) {
-				config[need.Knob] = need.Values[0]
-			}
-			results, err := n.write(ctx, n.assignOn(n.changing, config))
-			if err == nil {
-				err = n.lease.Reset(ctx)
-			}
-			if err != nil {
+			var err error
+			if obstacles[p.network.Name], err = n.probePlace(ctx, s, k, p); err != nil {
 				return err
 			}
-			if k.obstacle = cmp.Or(results.Refusals(), results.Mismatches()); k.obstacle == "" {
-				break
-			}
 		}
+		k.exclude(func(p place) string { return obstacles[p.network.Name] })
 	}
 	return nil
+}
+
+// probePlace says why a place takes none of the knob's values, or returns "".
+func (n *Knobs) probePlace(ctx context.Context, s space.Space, k *knob, p place) (obstacle string, _ error) {
+	found, _ := s.Find(k.name)
+	for _, value := range slices.Backward(found.Values) {
+		// A node that has the value already would write nothing.
+		if value == space.Unset || slices.ContainsFunc(p.abilities, func(a kernel.Ability) bool { return k.fromKernel(a.Value) == value }) {
+			continue
+		}
+		config := space.Config{k.name: value}
+		if need := needs[k.name]; need.Knob != "" && need.Values[0] != space.Unset && slices.Contains(n.searched(s), n.find(need.Knob)) {
+			config[need.Knob] = need.Values[0]
+		}
+		results, err := n.write(ctx, n.assignOn([]inventory.Network{*p.network}, config))
+		if err == nil {
+			err = n.lease.Reset(ctx)
+		}
+		if obstacle = cmp.Or(results.Refusals(), results.Mismatches()); err != nil || obstacle == "" {
+			return "", err
+		}
+	}
+	return obstacle, nil
 }
 
 // write is the only way to the nodes' kernels. It refuses a device that was not in the plan, asked about and probed.
