@@ -101,7 +101,7 @@ func intelAlgorithms() algorithmTable {
 		},
 		force: func(c Collective, spelt string, sizes []int) []setting {
 			if len(sizes) > 0 {
-				spelt = fmt.Sprintf("%s:%d-%d", spelt, slices.Min(sizes), slices.Max(sizes))
+				spelt = intelRanges(speltRule{study.Rule{From: slices.Min(sizes), To: slices.Max(sizes)}, algorithm{spelt: spelt}})
 			}
 			return []setting{set(intelVariable(c), spelt)}
 		},

@@ -105,7 +105,7 @@ func (k *Knobs) spellRules(s *speller, config space.Config) {
 	add := func(sets []ruleSet, settings []setting) {
 		reason := "Algorithms by message size, for the measured sizes and numbers of ranks only"
 		if form.anyRanks {
-			reason = "Algorithms for the measured message sizes only. The library applies them to any number of ranks"
+			reason = "Algorithms by message size, for any number of ranks. Other sizes take preset 0, which can differ from the library's tuned default"
 		}
 		if slices.ContainsFunc(sets, func(set ruleSet) bool { return set.sums() }) {
 			reason += ". " + sumsCaveat + form.caveat

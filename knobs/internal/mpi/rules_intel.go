@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"strings"
 
@@ -27,15 +28,25 @@ func intelRules() ruleForm {
 			delete(algorithms, c)
 		}
 	}
-	// Intel MPI 2021 ignores the "@" with which a range could name a number of ranks, so the largest job's rules serve all.
+	// Intel MPI 2021 applied a range to six ranks although its "@" named five, so the largest job's rules serve all.
 	return ruleForm{algorithms: algorithms, anyRanks: true, write: func(sets []ruleSet) (settings []setting, _ *study.JobFile) {
 		for _, each := range sets {
-			var ranges []string
-			for _, rule := range each.byRanks[len(each.byRanks)-1] {
-				ranges = append(ranges, fmt.Sprintf("%s:%d-%d", rule.spelt, rule.From, rule.To))
-			}
-			settings = append(settings, set(intelVariable(each.Collective), strings.Join(ranges, ";")))
+			settings = append(settings, set(intelVariable(each.Collective), intelRanges(each.byRanks[len(each.byRanks)-1]...)))
 		}
 		return settings, nil
 	}}
+}
+
+// intelRanges covers every size, with preset 0 outside the rules, since Intel MPI 2021 would stretch a range over the
+// sizes that none names. Preset 0 is not always what the library takes when the variable is unset, but nothing spells that.
+func intelRanges(rules ...speltRule) string {
+	var ranges []string
+	next := 0
+	for _, rule := range rules {
+		if next < rule.From {
+			ranges = append(ranges, fmt.Sprintf("0:%d-%d", next, rule.From-1))
+		}
+		ranges, next = append(ranges, fmt.Sprintf("%s:%d-%d", rule.spelt, rule.From, rule.To)), rule.To+1
+	}
+	return strings.Join(append(ranges, fmt.Sprintf("0:%d-%d", next, math.MaxInt32)), ";")
 }
