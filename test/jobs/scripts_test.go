@@ -189,6 +189,7 @@ func TestAWindowTunesAJobOfHoursAndLeavesNoProcess(t *testing.T) {
 }
 
 func TestTheExampleSetsRanksAgainstThreads(t *testing.T) {
+	rig.Slow(t)
 	rig.Need(t, "mpirun", "mpicc")
 	f := folder{T: t, dir: t.TempDir(), env: []string{"CORES_PER_NODE=2", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 		"OMPI_MCA_hwloc_base_use_hwthreads_as_cpus=1"}}
