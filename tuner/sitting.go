@@ -105,7 +105,8 @@ func (s *session) search(ctx context.Context, store *results.Store) error {
 		return err
 	}
 	conclusion, err := loop.Run(ctx, loop.Options{
-		Space: s.offer.Knobs, Early: s.offer.Early, Objective: record.Objective, Shortlist: record.Shortlist, ShortlistTrials: s.shortlistTrials(),
+		Space: s.offer.Knobs, Early: s.offer.Early, Objective: record.Objective, Validated: s.request.Command.Validate != "",
+		Shortlist: record.Shortlist, ShortlistTrials: s.shortlistTrials(),
 		Trials: s.request.Trials - s.firstRuns, Budget: s.searchBudget(), Seed: s.request.Seed, ConfirmExtra: s.confirmExtra(),
 		Sitting: s.sitting, Past: slices.Clone(record.Trials), Earlier: record.Conclusion, Hints: s.hints(store),
 		Bench: s.allNodes(), Groups: groups, Sweep: s.sweeper(), Progress: s.progress,
