@@ -33,6 +33,7 @@ func TestMPIOverRDMA(t *testing.T) {
 		}
 		return
 	}
+	rig.Slow(t)
 	dir := t.TempDir()
 	for name := range libraries {
 		rig.Need(t, "mpicc."+name, "mpirun."+name)
