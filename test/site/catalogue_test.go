@@ -244,6 +244,7 @@ func TestWhatOthersCanWriteIsRefused(t *testing.T) {
 }
 
 func TestLookupsDuringPublishingAreWhole(t *testing.T) {
+	rig.Slow(t)
 	const lookups, variables = 100, 50
 	a := newAdmin(t)
 	wide := func(s *study.Study) {
