@@ -215,6 +215,7 @@ func TestSeveralLaunchersMakeTheLibraryAKnob(t *testing.T) {
 
 // A library aborts on a rules file that it cannot read, and the program checks every algorithm's payload.
 func TestEachLibraryRunsItsRules(t *testing.T) {
+	rig.Slow(t)
 	for name, launcher := range map[string]func(*testing.T) string{
 		"mpich":    func(*testing.T) string { return "mpirun.mpich" },
 		"openmpi5": func(t *testing.T) string { return filepath.Join(rig.Conda(t, "openmpi"), "bin", "mpirun") },

@@ -64,6 +64,7 @@ func TestSweepFindsASlowdownAmidNoiseAndInventsNone(t *testing.T) {
 }
 
 func TestSweepNamesWhatRealRanksLoseWithinANodeAndInABulkGather(t *testing.T) {
+	rig.Slow(t)
 	e := open(t, "lab", Options{Launchers: []string{"mpirun.openmpi"}, Phases: []step.Phase{phase(step.Exchange, 8)}})
 	shim := filepath.Join(t.TempDir(), "faults.so")
 	rig.Must(t, exec.Command("mpicc.openmpi", "-shared", "-fPIC", "-o", shim, "testdata/faults.c"))
