@@ -25,7 +25,7 @@ var adaptations = []struct {
 	{regexp.MustCompile(`\bsbatch `), "sbatch --wait "},
 	{regexp.MustCompile(`(?m)^go run \./cmd/autotune`), "autotune"},
 	// test/packages installs autotune, and this is one of the tests.
-	{regexp.MustCompile(`(?m)^.*\bgo (install|test) .*$`), ""},
+	{regexp.MustCompile(`(?m)^.*\bgo (install|test|run \./test/run)\b.*$`), ""},
 }
 
 // shortening is the autotune on the reader's PATH. It adds $SHORT to a command that starts a study.
@@ -47,6 +47,7 @@ func newReader(t *testing.T) reader {
 	for path, content := range map[string]string{
 		filepath.Join(r.bin, "autotune"):        shortening,
 		filepath.Join(r.bed.Dir, "solver.yaml"): knobFile,
+		filepath.Join(r.bed.Dir, "job.sh"):      "#!/bin/sh\nmpirun -H tb1,tb2 ./app\n",
 		filepath.Join(r.bed.Dir, "run.sh"):      "#!/bin/sh\n[ \"$SOLVER\" = amg ] && echo Time = 1 || echo Time = 2\n",
 	} {
 		if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
@@ -100,7 +101,7 @@ func (r reader) grantGain(t *testing.T, name string) {
 func TestTheManualsCommandsRun(t *testing.T) {
 	r := newReader(t)
 	page := func(name string) []string { return shellBlocks(t, rig.Path("docs", name)) }
-	r.follow(t, shellBlocks(t, rig.Path("README.md")), "--trials 1 --engine tcp --only fabric", "This is a lab result", "Study mine")
+	r.follow(t, shellBlocks(t, rig.Path("README.md")), "--trials 1 --only fabric", "This is a lab result", "Study mine")
 	r.sh(t, "tb0", "rm -r autotune-results")
 	r.follow(t, page("check.md"), "", "hs1")
 	r.follow(t, page("questions.md"), "--trials 2", "by rail count", "stops scaling", "wait=poll", "the same pattern alone")
