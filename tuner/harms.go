@@ -58,7 +58,7 @@ func (s *session) benchForSweep(ctx context.Context) (*workloads.Bench, error) {
 		return nil, err
 	}
 	r := s.request
-	request := study.Request{Engine: "mpi", PPN: s.site(nil).PPN, Compiler: r.Compiler, Library: r.Library, Launchers: r.Launchers}
+	request := study.Request{Engine: "mpi", PPN: s.site(nil).PPN, Compiler: r.Compiler, Library: r.Library, Launchers: r.Launchers, Skip: []string{"*"}}
 	if launcher := s.site(nil).MPI.Launcher; len(r.Launchers) == 0 && launcher != nil {
 		request.Launchers = []string{show.Command(launcher[0])}
 	}

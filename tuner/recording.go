@@ -162,7 +162,9 @@ func (s *session) openRecorded(ctx context.Context) error {
 	if r == nil || r.Profile == nil || r.Obstacle != "" || s.request.Command.Direct || s.mpiIsNegligible() || !hasChoice(s.recordedKnobs()) {
 		return nil
 	}
-	bench, err := workloads.Open(ctx, workloads.Options{Cluster: r.Cluster, Inventory: r.Inventory, Workloads: []workloads.Workload{r.Workload}, Request: r.Request})
+	request := r.Request
+	request.Only, request.Skip, request.Set = s.request.Only, s.request.Skip, s.request.Set
+	bench, err := workloads.Open(ctx, workloads.Options{Cluster: r.Cluster, Inventory: r.Inventory, Workloads: []workloads.Workload{r.Workload}, Request: request})
 	if err != nil {
 		return s.searchDirectly(ctx, err)
 	}

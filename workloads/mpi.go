@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 
+	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/workloads/internal/mpi"
 	"autotune/workloads/internal/step"
@@ -15,6 +16,9 @@ func mpiOptions(r study.Request) mpi.Options {
 func openMPI(ctx context.Context, b *Bench) (step.Engine, error) {
 	options := mpiOptions(b.options.Request)
 	options.Phases = b.messages
+	if r := b.options.Request; len(r.Launchers) < 2 { // several libraries' knobs have other names
+		options.Selection = space.Selection{Only: r.Only, Skip: r.Skip, Set: r.Set}
+	}
 	engine, err := mpi.Open(ctx, b.options.Cluster, b.options.Inventory, options)
 	if err != nil {
 		return nil, err

@@ -9,11 +9,12 @@ import (
 
 // The knobs that code outside their engine must recognise. Library and Fabric never carry a prefix; find the others by their role.
 const (
-	Library  Name = "mpi"
-	Fabric   Name = "fabric"
-	Rails    Name = "rails"
-	Wait     Name = "wait"
-	Progress Name = "progress"
+	Library   Name = "mpi"
+	Fabric    Name = "fabric"
+	Transport Name = "transport"
+	Rails     Name = "rails"
+	Wait      Name = "wait"
+	Progress  Name = "progress"
 )
 
 // Is reports whether the knob has a role, whichever library's it is.

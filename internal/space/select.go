@@ -126,6 +126,14 @@ func (s Selection) Takes(name Name) bool {
 	return (len(s.Only) == 0 || matchesAny(s.Only, name)) && !matchesAny(s.Skip, name)
 }
 
+// Uses reports whether a run may have the knob off its default.
+func (s Selection) Uses(name Name) bool {
+	return s.Takes(name) || slices.ContainsFunc(s.Set, func(word string) bool {
+		typed, _, _ := strings.Cut(word, "=")
+		return strings.EqualFold(typed, string(name))
+	})
+}
+
 // CheckGlobs refuses a pattern of --only or --skip that is malformed, or matches no knob.
 func (o Offer) CheckGlobs(s Selection) error {
 	return cmp.Or(o.checkGlobs("--only", s.Only), o.checkGlobs("--skip", s.Skip))

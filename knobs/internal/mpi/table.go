@@ -11,7 +11,7 @@ import (
 
 // The knobs that the tables spell, beside space.Fabric and space.Rails.
 const (
-	transportKnob space.Name = "transport"
+	transportKnob            = space.Transport
 	policyKnob    space.Name = "rail_policy"
 	eagerKnob     space.Name = "eager_limit"
 	waitKnob      space.Name = "wait"

@@ -28,6 +28,8 @@ type Options struct {
 	PPN               int
 	// Phases are those that the study will run. They decide which knobs can matter.
 	Phases []step.Phase
+	// Selection spares the probes of knobs that the study will not change.
+	Selection space.Selection
 }
 
 // Engine implements step.Engine.

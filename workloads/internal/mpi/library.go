@@ -68,7 +68,7 @@ func openLibrary(ctx context.Context, cluster *runners.Cluster, inv *inventory.I
 	if os.Geteuid() == 0 {
 		l.env = append(l.env, "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 	}
-	return l, l.probe(ctx)
+	return l, l.probe(ctx, o.Selection)
 }
 
 // largestMessage allows for the algorithms that pass several ranks' parts on together.

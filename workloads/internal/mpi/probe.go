@@ -20,10 +20,16 @@ const probeDeadline = 30 * time.Second
 
 // probe tries the current settings, and each value that may not work, on two nodes. It withdraws the values that fail.
 // It is an error if nothing runs.
-func (l *library) probe(ctx context.Context) error {
+func (l *library) probe(ctx context.Context, selection space.Selection) error {
 	place := l.placeOn(2, min(2, l.place.PPN))
 	// A launch mostly waits, and a probe times nothing, so they run side by side.
-	probes := l.knobs.Probes()
+	probes := slices.DeleteFunc(l.knobs.Probes(), func(probe space.Config) bool {
+		for knob := range probe {
+			// A fabric implies a transport.
+			return !selection.Uses(knob) && (knob != space.Transport || !selection.Uses(space.Fabric))
+		}
+		return false
+	})
 	outcomes := make([]probed, len(probes))
 	var group errgroup.Group
 	for i, config := range probes {
