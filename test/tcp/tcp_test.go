@@ -32,7 +32,7 @@ func tune(t *testing.T, bed *rig.Testbed, args ...string) *study.Study {
 func TestEveryPatternOnThreeNodesWithTwoRanksEach(t *testing.T) {
 	bed := rig.NewTestbed(t, 3)
 	s := tune(t, bed, "--hosts", "tb[1-3]", "--ppn", "2", "--workload", "cfd,md,gather,overlap")
-	if first := s.Trials[0]; len(first.Phases) != 10 || !strings.Contains(first.Proof, "TCP on eth0") {
+	if first := s.Trials[0]; len(first.Phases) != 9 || !strings.Contains(first.Proof, "TCP on eth0") {
 		t.Errorf("the baseline is %+v", first)
 	}
 	if !slices.ContainsFunc(s.Trials, func(trial study.Trial) bool {

@@ -117,7 +117,10 @@ func (w *Writer) Discard() error {
 			err = errors.Join(err, removal)
 		}
 	}
-	_ = os.Remove(w.Folder) // only if it is empty
+	// Each folder goes only if it is empty.
+	if dir := filepath.Dir(w.Folder); os.Remove(w.Folder) == nil && filepath.Base(dir) == DefaultDir {
+		_ = os.Remove(dir)
+	}
 	return err
 }
 
