@@ -99,7 +99,7 @@ func (t selfTest) trySurvey(ctx context.Context) (blocked bool, err error) {
 		if f.Severity == inventory.Error || f.Blocks {
 			var text strings.Builder
 			inventory.WriteFindings(&text, []inventory.Finding{f})
-			t.report.Add("nodes", string(f.ID), "", errors.New(strings.Join(strings.Fields(text.String()), " ")))
+			t.report.Add("nodes", f.ID, "", errors.New(strings.Join(strings.Fields(text.String()), " ")))
 		}
 	}
 	return slices.ContainsFunc(findings, blocks), nil

@@ -169,9 +169,9 @@ func TestWhatAProfiledRunTeaches(t *testing.T) {
 func TestAWindowTunesAJobOfHoursAndLeavesNoProcess(t *testing.T) {
 	s := newSite(t, rig.NewTestbed(t, 2))
 	s.script("job", "mpirun -H tb1,tb2 ./steps 1000000 >log; touch finished")
-	stored, result := s.study("--only", "K", "--direct", "--window", "300ms", "--trials", "3", "--", "./job")
+	_, result := s.study("--only", "K", "--direct", "--window", "300ms", "--trials", "3", "--", "./job")
 	rig.WantText(t, result.Stderr, "stopped midway", "--before")
-	stored, result = s.onHead("resume", "--trials", "2")
+	stored, result := s.onHead("resume", "--trials", "2")
 	costs := map[space.Value]float64{}
 	for _, run := range stored.Trials {
 		if run.Status == study.Done && len(run.Stretches) > 0 {

@@ -36,8 +36,8 @@ func run(slow, cached bool) error {
 			return err
 		}
 	}
-	// One package at a time, so that tests which measure do not disturb each other.
-	test := exec.Command("go", "test", "-json", "-vet=off", "-p", "1", "-timeout", "20m", "./...")
+	// Most tests wait for logins and launchers, so two packages fit on two cores. More would disturb those that measure.
+	test := exec.Command("go", "test", "-json", "-vet=off", "-p", "2", "-timeout", "20m", "./...")
 	test.Dir, test.Stderr, test.Env = rig.Path(), os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
 	if slow {
 		test.Env = append(test.Env, rig.SlowVariable+"=1")

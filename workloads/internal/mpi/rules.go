@@ -19,7 +19,7 @@ func (e *Engine) MeasureRules(ctx context.Context, search step.RuleSearch) (rule
 	for at, l := range e.libraries {
 		var wanted []collective
 		for _, pattern := range slices.Sorted(maps.Keys(l.sizes)) {
-			knob, algorithms := l.knobs.RuleAlgorithms(knobs.MPICollective(pattern))
+			knob, algorithms := l.knobs.RuleAlgorithms(pattern)
 			if slices.Contains(search.Knobs, e.qualify(at, knob)) {
 				wanted = append(wanted, collective{step.Pattern(pattern), knob, slices.Compact(slices.Sorted(slices.Values(l.sizes[pattern]))), algorithms})
 			}

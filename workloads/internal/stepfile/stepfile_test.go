@@ -14,7 +14,7 @@ import (
 )
 
 func TestBuiltinsParseAndExplainThemselves(t *testing.T) {
-	if got := strings.Join(Names(), " "); got != "bandwidth cfd gather latency md ocean overlap storage" {
+	if got := strings.Join(Names(), " "); got != "bandwidth cfd collectives gather latency md ocean overlap storage" {
 		t.Errorf("built-in workloads: %s", got)
 	}
 	for _, name := range Names() {
