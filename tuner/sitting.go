@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -148,9 +149,27 @@ func (s *session) conclude(record *study.Study, conclusion study.Conclusion) {
 	record.Conclusion, record.Site, record.Offer, record.Request.Nodes = conclusion, s.site(finalist), s.offer, s.request.Nodes
 	job := s.exported(finalist)
 	record.Variables, record.Files, record.NodeSettings = job.Variables, job.Files, nil
+	record.Variants = s.variants(conclusion.Best, record.NetworkChanges())
 	if s.changesNodes() {
 		record.NodeSettings = s.node.Settings(finalist)
 	}
+}
+
+// variants works out the variables without each set of some of the finalist's changes.
+func (s *session) variants(best space.Config, changes []space.Name) (variants []study.Variant) {
+	for set := 1; set < 1<<len(changes); set++ {
+		var v study.Variant
+		config := maps.Clone(best)
+		for i, knob := range changes {
+			if set>>i&1 == 1 {
+				v.Without = append(v.Without, knob)
+				delete(config, knob)
+			}
+		}
+		v.Variables = s.exported(s.offer.Knobs.Resolve(config)).Variables
+		variants = append(variants, v)
+	}
+	return variants
 }
 
 // exported returns what job.env would hold for a resolved configuration.

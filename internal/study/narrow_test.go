@@ -17,14 +17,17 @@ func TestNarrowKeepsWholeKnobs(t *testing.T) {
 		}},
 		Conclusion:   study.Conclusion{Best: space.Config{space.Fabric: "ib0", space.Rails: "2", space.Wait: "yield", "mtu": "9000"}},
 		Variables:    []study.Variable{{Name: "DEVICES", Knob: space.Fabric}, {Name: "LANES", Knob: space.Rails}, {Name: "YIELD", Knob: space.Wait}, {Name: "LIST"}},
+		Variants:     []study.Variant{{Without: []space.Name{space.Rails}, Variables: []study.Variable{{Name: "DEVICE", Knob: space.Fabric}, {Name: "YIELD", Knob: space.Wait}}}},
 		NodeSettings: []study.NodeSetting{{Knob: "mtu", Key: "MTU"}},
 	}
 	for _, c := range []struct{ only, skip, want string }{
 		{skip: "wait", want: "DEVICES LANES LIST MTU "},
 		{only: "WAIT", want: "YIELD LIST "},
 		{only: "mt*", want: "MTU "},
-		{skip: "rails", want: "fabric and rails belong together"},
-		{skip: "fabric", want: "fabric and rails belong together"},
+		{skip: "rails", want: "DEVICE YIELD MTU "},
+		{only: "fabric", want: "DEVICE "},
+		{skip: "fabric", want: "YIELD LIST MTU "},
+		{only: "rails", want: "no effect without the change to fabric"},
 		{only: "mut", want: `unknown knob "mut"`},
 	} {
 		var got string

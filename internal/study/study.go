@@ -44,6 +44,7 @@ type Study struct {
 	// Variables, Files and NodeSettings express the finalist. They are exported only if the verdict is Improved.
 	Variables    []Variable    `json:"variables,omitempty"`
 	Files        []JobFile     `json:"files,omitempty"`
+	Variants     []Variant     `json:"variants,omitempty"`
 	NodeSettings []NodeSetting `json:"node_settings,omitempty"`
 
 	Findings []inventory.Finding `json:"findings,omitempty"`

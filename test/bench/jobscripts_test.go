@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -160,7 +159,10 @@ func BenchmarkJobWindow(b *testing.B) {
 
 // BenchmarkJobInertKnobs counts the gains that studies of a short MPI job claim from variables that nothing reads.
 func BenchmarkJobInertKnobs(b *testing.B) {
-	bed := openApplication(b, application{"inert", []string{"lmp"}, strings.Replace(lammpsScript.prepare, ":-1000", ":-60", 1), "./job.sh"})
+	bed := openApplication(b, application{"inert", []string{"mpirun.mpich"}, `
+		mpicc.mpich -o steps ` + rig.Path("test", "e2e", "testdata", "steps.c") + `
+		printf '#!/bin/sh\nmpirun.mpich -hosts tb1,tb2 ./steps 200 10000 200 >log 2>&1\n' >job.sh
+		chmod +x job.sh`, "./job.sh"})
 	knobs := "knobs:\n  - {env: INERT_A, values: [a, b, c]}\n  - {env: INERT_B, range: [1, 64], log: true}\n  - {env: INERT_C, values: [x, y]}\n"
 	if err := os.WriteFile(filepath.Join(bed.Dir, "inert.yaml"), []byte(knobs), 0o644); err != nil {
 		b.Fatal(err)

@@ -198,7 +198,7 @@ func (t *Trial) Proof() (string, error) {
 	}
 	proof := t.library.String() + " reported " + t.report.String()
 	if t.report.String() == "" {
-		proof = t.library.String() + " reported no transport between nodes"
+		proof = t.library.String() + " named no transport in the output that autotune saw"
 	}
 	if ignored != nil {
 		proof += ", and that it ignores your " + commas(ignored)
