@@ -67,6 +67,7 @@ func runGuest(t *testing.T) {
 func expect(t *testing.T, name, status string, phrases ...string) string {
 	t.Helper()
 	rig.Need(t, "qemu-system-x86_64", "busybox", "cpio", "make", "gcc", "xz")
+	rig.Slow(t)
 	boot.Do(func() { runGuest(t) })
 	s := steps[name]
 	words := strings.Join(strings.Fields(s.output), " ")

@@ -139,6 +139,7 @@ var trialLine = regexp.MustCompile(`(?m)^\[\d+/\d+\]`)
 func (r *run) shownTrials() int { return len(trialLine.FindAllString(r.output(), -1)) }
 
 func TestNodesComeBackFromEveryFault(t *testing.T) {
+	rig.Slow(t)
 	rig.NeedRoot(t)
 	t.Parallel()
 	var hitChanged atomic.Int32
