@@ -15,13 +15,13 @@ func openMPIRules(l *Library) ruleForm {
 	if l.major() < 4 || l.current(openMPIRulesFile) != "" {
 		return ruleForm{}
 	}
+	// Gather takes no rules: a root that sends in place would look up size 0, and so another algorithm than its peers.
 	return ruleForm{
 		algorithms: map[Collective][]algorithm{
 			Allreduce: listed("ring", "4 0 0", "recursive-doubling", "3 0 0", "rabenseifner", "6 0 0", "reduce-broadcast", "2 0 0"),
 			Broadcast: listed("scatter-ring", "9 0 0", "pipeline", "3 0 16384", "binomial", "6 0 0", "binary-tree", "5 0 32768",
 				"scatter-allgather", "8 0 0", "linear", "1 0 0"),
 			Reduce:        listed("rabenseifner", "7 0 0", "pipeline", "3 0 16384", "binomial", "5 0 0", "binary-tree", "4 0 32768", "linear", "1 0 0"),
-			Gather:        listed("linear", "1 0 0", "binomial", "2 0 0", "linear-sync", "3 0 1024"),
 			Allgather:     listed("ring", "4 0 0", "bruck", "2 0 0", "recursive-doubling", "3 0 0", "neighbour-exchange", "5 0 0"),
 			AllToAll:      listed("pairwise", "2 0 0", "bruck", "3 0 0", "linear", "1 0 0"),
 			ReduceScatter: listed("ring", "3 0 0", "recursive-halving", "2 0 0", "butterfly", "4 0 0", "reduce-scatterv", "1 0 0"),
