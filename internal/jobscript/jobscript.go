@@ -32,7 +32,7 @@ type Script struct {
 }
 
 // Read finds the program of a command that runs in dir. It refuses one that cannot start, and names the cause.
-// Like sbatch it needs no execute permission on a script, and like a shell no #! line.
+// Like sbatch it needs no execute permission on a script, but a #! line.
 func Read(argv []string, dir string) (Script, error) {
 	name := argv[0]
 	path, err := locate(name, dir)
@@ -53,7 +53,7 @@ func Read(argv []string, dir string) (Script, error) {
 	if err != nil {
 		return Script{}, err
 	}
-	if executable && bytes.HasPrefix(text, []byte("#!")) {
+	if executable {
 		return Script{Argv: argv, text: text}, nil
 	}
 	return Script{Argv: append(append(interpreter, path), argv[1:]...), text: text}, nil
@@ -114,10 +114,7 @@ func interpreterOf(name string, text []byte, dir string) ([]string, error) {
 	case strings.HasPrefix(first, "\uFEFF") || strings.HasSuffix(first, "\r"):
 		return nil, savedOnWindows(name)
 	case !named || strings.TrimSpace(line) == "":
-		if _, err := exec.LookPath("bash"); err != nil {
-			return []string{"sh"}, nil
-		}
-		return []string{"bash"}, nil
+		return nil, usage.Errorf("cannot run %q: it has no #! line, so nothing says which shell it is for; begin it with a line such as #!/bin/bash", name)
 	}
 	words := strings.Fields(line)
 	needed := []string{within(dir, words[0])}

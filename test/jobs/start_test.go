@@ -8,15 +8,14 @@ import (
 	"autotune/test/rig"
 )
 
-func TestAScriptRunsAsSbatchOrAShellWouldRunIt(t *testing.T) {
+func TestAScriptRunsAsSbatchWouldRunIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		text string
 		mode os.FileMode
 	}{
-		"no #! line":       {`[[ $1 = x ]] && echo T=1`, 0o755},
 		"not executable":   {"#!/usr/bin/env bash\n[[ $1 = x ]] && echo T=1", 0o644},
 		"SLURM_SUBMIT_DIR": {"#!/bin/sh -e\n#SBATCH -N2\ncd $SLURM_SUBMIT_DIR\ntest -f k.yaml\necho T=1", 0o644},
-		"PBS_O_WORKDIR":    {"#PBS -l nodes=2\ncd $PBS_O_WORKDIR\ntest -f k.yaml && echo T=1", 0o644},
+		"PBS_O_WORKDIR":    {"#!/bin/sh\n#PBS -l nodes=2\ncd $PBS_O_WORKDIR\ntest -f k.yaml && echo T=1", 0o644},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFolder(t)
@@ -30,13 +29,14 @@ func TestAScriptThatCannotStartIsRefusedWithTheCause(t *testing.T) {
 	f := newFolder(t)
 	f.write("crlf.sh", "#!/bin/sh\r\ntrue\r\n", 0o755)
 	f.write("bom.sh", "\uFEFF#!/bin/sh\ntrue\n", 0o755)
+	f.write("bare.sh", "true\n", 0o755)
 	f.write("gone.sh", "#!/opt/gone/bash\ntrue\n", 0o755)
 	f.write("env.py", "#!/usr/bin/env python9\n", 0o755)
 	f.write("binary", "\x7fELF\x00", 0o644)
 	for line, want := range map[string]string{
 		"./crlf.sh": "dos2unix ./crlf.sh", "bash crlf.sh": "dos2unix crlf.sh", "./bom.sh": "byte order mark",
 		"./gone.sh": `interpreter "/opt/gone/bash"`, "./env.py": `interpreter "python9"`, "./binary": "chmod +x ./binary",
-		"gone.sh": "write it as ./gone.sh", "./absent": "no such file", "./": "it is a folder",
+		"gone.sh": "write it as ./gone.sh", "./bare.sh": "no #! line", "./absent": "no such file", "./": "it is a folder",
 	} {
 		f.want(f.tune(append([]string{"--"}, strings.Fields(line)...)...), 2, want)
 	}
