@@ -7,7 +7,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/usage"
 	"autotune/knobs/internal/check"
-	"autotune/knobs/internal/sysfs"
+	"autotune/knobs/internal/discovery/sysfs"
 )
 
 // Check returns what is wrong with the nodes, the gravest first. It sends no traffic.

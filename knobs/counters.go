@@ -7,7 +7,7 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/knobs/internal/counters"
-	"autotune/knobs/internal/mpi"
+	"autotune/knobs/internal/tunable/mpi"
 	"autotune/runners"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/space"
-	"autotune/knobs/internal/networks"
-	"autotune/knobs/internal/rails"
+	"autotune/knobs/internal/discovery/networks"
+	"autotune/knobs/internal/tunable/rails"
 )
 
 // Fabrics is the fabric and rails knobs of a set of nodes.

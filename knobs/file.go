@@ -5,7 +5,7 @@ import (
 
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/knobs/internal/knobfile"
+	"autotune/knobs/internal/tunable/knobfile"
 )
 
 // File holds the knobs of a knob file.

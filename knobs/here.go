@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/survey"
+	"autotune/knobs/internal/discovery/survey"
 )
 
 // SurveyThisNode describes this machine without starting an agent.

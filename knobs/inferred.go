@@ -3,7 +3,7 @@ package knobs
 import (
 	"autotune/internal/inventory"
 	"autotune/internal/study"
-	"autotune/knobs/internal/mpi"
+	"autotune/knobs/internal/tunable/mpi"
 )
 
 // InferredVariables points MPI libraries and NCCL at rails that another engine measured.

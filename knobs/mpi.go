@@ -5,7 +5,7 @@ import (
 
 	"autotune/internal/space"
 	"autotune/internal/study"
-	"autotune/knobs/internal/mpi"
+	"autotune/knobs/internal/tunable/mpi"
 )
 
 type (

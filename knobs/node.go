@@ -10,10 +10,10 @@ import (
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/internal/usage"
-	"autotune/knobs/internal/kernel"
-	"autotune/knobs/internal/lease"
-	"autotune/knobs/internal/nodeagent"
-	"autotune/knobs/internal/nodeknobs"
+	"autotune/knobs/internal/node/kernel"
+	"autotune/knobs/internal/node/lease"
+	"autotune/knobs/internal/node/nodeagent"
+	"autotune/knobs/internal/tunable/nodeknobs"
 	"autotune/runners"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/networks"
-	"autotune/knobs/internal/survey"
+	"autotune/knobs/internal/discovery/networks"
+	"autotune/knobs/internal/discovery/survey"
 	"autotune/runners"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/networks"
+	"autotune/knobs/internal/discovery/networks"
 	"autotune/test/sample"
 )
 

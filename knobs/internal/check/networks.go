@@ -9,7 +9,7 @@ import (
 
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/networks"
+	"autotune/knobs/internal/discovery/networks"
 )
 
 func noCommonNetwork(r *report, inv *inventory.Inventory) {

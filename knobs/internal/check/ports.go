@@ -10,8 +10,8 @@ import (
 
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/networks"
-	"autotune/knobs/internal/sysfs"
+	"autotune/knobs/internal/discovery/networks"
+	"autotune/knobs/internal/discovery/sysfs"
 )
 
 // sitedPort is a port with the adapter and node that it is on.

@@ -9,7 +9,7 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/reference"
-	"autotune/knobs/internal/sysfs"
+	"autotune/knobs/internal/discovery/sysfs"
 )
 
 // toleratedPerHour is the number of symbol errors that InfiniBand's bit error rate of 1e-12 is commonly taken to allow.

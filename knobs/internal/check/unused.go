@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/networks"
+	"autotune/knobs/internal/discovery/networks"
 )
 
 // railsApart names the networks that a job's messages are not spread over. An IPoIB network goes with its port.

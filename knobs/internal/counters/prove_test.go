@@ -9,8 +9,8 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/study"
-	"autotune/knobs/internal/networks"
-	"autotune/knobs/internal/sysfs"
+	"autotune/knobs/internal/discovery/networks"
+	"autotune/knobs/internal/discovery/sysfs"
 	"autotune/test/sample"
 	"autotune/test/seeded"
 )

@@ -7,8 +7,8 @@ import (
 	"github.com/shirou/gopsutil/v3/cpu"
 
 	"autotune/internal/inventory"
-	"autotune/knobs/internal/survey"
-	"autotune/knobs/internal/sysfs"
+	"autotune/knobs/internal/discovery/survey"
+	"autotune/knobs/internal/discovery/sysfs"
 )
 
 // Request names the RDMA ports to read. Every interface is read, since one netlink call gives them all.

@@ -11,8 +11,8 @@ import (
 	"autotune/internal/hostlist"
 	"autotune/internal/inventory"
 	"autotune/internal/study"
-	"autotune/knobs/internal/lease"
-	"autotune/knobs/internal/pathprobe"
+	"autotune/knobs/internal/node/lease"
+	"autotune/knobs/internal/node/pathprobe"
 )
 
 // Each batch is this many times the one before, from a canary of one node up to a limit.

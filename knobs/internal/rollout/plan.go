@@ -11,8 +11,8 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/internal/usage"
-	"autotune/knobs/internal/lease"
-	"autotune/knobs/internal/nodeagent"
+	"autotune/knobs/internal/node/lease"
+	"autotune/knobs/internal/node/nodeagent"
 	"autotune/runners"
 )
 

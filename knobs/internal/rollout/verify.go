@@ -6,8 +6,8 @@ import (
 
 	"autotune/internal/inventory"
 	"autotune/internal/study"
-	"autotune/knobs/internal/lease"
-	"autotune/knobs/internal/nodeagent"
+	"autotune/knobs/internal/node/lease"
+	"autotune/knobs/internal/node/nodeagent"
 	"autotune/runners"
 )
 
