@@ -3,6 +3,7 @@ package knobs
 import (
 	"context"
 
+	"autotune/internal/show"
 	"autotune/internal/space"
 	"autotune/internal/study"
 	"autotune/knobs/internal/tunable/mpi"
@@ -47,3 +48,23 @@ func MPITitle(library study.Library) string { return mpi.Title(library) }
 
 // MPIVariablePrefixes returns the beginnings of the variables that tune an MPI library or a layer below one.
 func MPIVariablePrefixes() []string { return mpi.Prefixes() }
+
+// LibraryNow looks for the MPI library as a study did, by running its launcher.
+// It sees nothing where a module is not loaded, or the application bundles its own.
+func LibraryNow(ctx context.Context, s *study.Study) (unseen study.Library) {
+	if s.Site.MPI.Name == "" || s.Request.Library != "" {
+		return unseen
+	}
+	request := MPIRequest{Command: s.Request.Command.Argv, Compiler: s.Request.Compiler}
+	switch launchers := s.Request.Launchers; {
+	case len(launchers) == 1:
+		request.Launcher = launchers[0]
+	case len(launchers) > 1:
+		request.Launcher = show.Command(s.Site.MPI.Launcher...)
+	}
+	library, err := DetectMPI(ctx, request)
+	if err != nil {
+		return unseen
+	}
+	return library.Identity()
+}

@@ -1,4 +1,4 @@
-package workloads
+package links
 
 import (
 	"slices"
