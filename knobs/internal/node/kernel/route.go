@@ -46,10 +46,37 @@ func formatRoute(r netlink.Route) string {
 	if r.Src != nil {
 		text += " src " + r.Src.String()
 	}
-	if r.MTU != 0 {
-		text += " mtu " + strconv.Itoa(r.MTU)
+	for _, m := range routeMetrics(&r) {
+		if m.value == &r.MTU && r.MTULock {
+			text += " mtu lock " + strconv.Itoa(r.MTU)
+		} else if *m.value != 0 {
+			text += fmt.Sprintf(" %s %d", m.word, *m.value)
+		}
 	}
-	return fmt.Sprintf("%s table %d metric %d proto %d scope %d", text, r.Table, r.Priority, r.Protocol, r.Scope)
+	if r.Features&unix.RTAX_FEATURE_ECN != 0 {
+		text += " features ecn"
+	}
+	if r.Congctl != "" {
+		text += " congctl " + r.Congctl
+	}
+	text += fmt.Sprintf(" table %d metric %d proto %d scope %d", r.Table, r.Priority, r.Protocol, r.Scope)
+	if r.Flags&unix.RTNH_F_ONLINK != 0 { // the other flags, such as linkdown, are the kernel's to set
+		text += " onlink"
+	}
+	return text
+}
+
+type routeMetric struct {
+	word  string
+	value *int
+}
+
+func routeMetrics(r *netlink.Route) []routeMetric {
+	return []routeMetric{
+		{"mtu", &r.MTU}, {"advmss", &r.AdvMSS}, {"window", &r.Window}, {"rtt", &r.Rtt}, {"rttvar", &r.RttVar}, {"rto_min", &r.RtoMin},
+		{"ssthresh", &r.Ssthresh}, {"cwnd", &r.Cwnd}, {"initcwnd", &r.InitCwnd}, {"initrwnd", &r.InitRwnd}, {"reordering", &r.Reordering},
+		{"hoplimit", &r.Hoplimit}, {"quickack", &r.QuickACK}, {"fastopen_no_cookie", &r.FastOpenNoCookie},
+	}
 }
 
 func parseRoute(text string) (r netlink.Route, err error) {
@@ -57,6 +84,12 @@ func parseRoute(text string) (r netlink.Route, err error) {
 	if _, r.Dst, err = net.ParseCIDR(destination); err != nil {
 		return r, err
 	}
+	rest, onlink := strings.CutSuffix(rest, " onlink")
+	if onlink {
+		r.Flags = unix.RTNH_F_ONLINK
+	}
+	r.MTULock = strings.Contains(rest, "mtu lock ")
+	rest = strings.Replace(rest, "mtu lock ", "mtu ", 1)
 	words := map[string]string{}
 	for pair := range slices.Chunk(strings.Fields(rest), 2) {
 		words[pair[0]] = pair[len(pair)-1]
@@ -66,7 +99,14 @@ func parseRoute(text string) (r netlink.Route, err error) {
 		return n
 	}
 	r.Gw, r.Src = net.ParseIP(words["via"]), net.ParseIP(words["src"])
-	r.Table, r.Priority, r.MTU = number("table"), number("metric"), number("mtu")
+	for _, m := range routeMetrics(&r) {
+		*m.value = number(m.word)
+	}
+	r.RtoMinLock = r.RtoMin != 0 // as `ip` does, since the kernel ignores it otherwise
+	if words["features"] == "ecn" {
+		r.Features = unix.RTAX_FEATURE_ECN
+	}
+	r.Table, r.Priority, r.Congctl = number("table"), number("metric"), words["congctl"]
 	r.Protocol, r.Scope = netlink.RouteProtocol(number("proto")), netlink.Scope(number("scope"))
 	return r, nil
 }

@@ -41,6 +41,8 @@ func TestADeviceThatIsGoneIsReported(t *testing.T) {
 func TestStaticRoutesOutlastADriverThatBouncesTheLink(t *testing.T) {
 	l := newLab(t)
 	l.sh(0, fmt.Sprintf("ip route add 203.0.113.0/25 dev hs0; ip route add 198.51.100.0/24 via 203.0.113.9 metric 7 mtu 1400 proto static; "+
+		"ip route add 172.29.0.0/24 via 172.30.0.1 dev hs0 onlink advmss 1300 initcwnd 20 mtu lock 1400; "+
+		"ip route add 172.29.1.0/24 dev hs0 initrwnd 30 rtt 10ms rto_min 5ms quickack 1 features ecn congctl reno; "+
 		"ip route add default via %s src %s table 100", l.options.IO.Ends[1].Address, l.options.IO.Ends[0].Address))
 	routes := func() string { return l.sh(0, "ip -4 route show table all dev hs0 | sort") }
 	before := routes()
