@@ -99,7 +99,7 @@ func (l *layer) follow(system System) (lost []string) {
 type record struct {
 	Applied layer `json:"applied,omitempty"`
 	Trial   layer `json:"trial,omitempty"`
-	// Untold has what restores left alone while nobody was there to be told.
+	// Untold has what restores left alone, or will not retry, from when nobody was there to be told.
 	Untold []string `json:"untold,omitempty"`
 }
 

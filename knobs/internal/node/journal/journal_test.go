@@ -33,6 +33,8 @@ type state = map[kernel.Cell]string
 type ipoib struct {
 	values state
 	broken map[kernel.Cell]bool
+	// hung has the connections that cannot be reset.
+	hung []string
 	// killAfter is the number of writes after which the process dies, or 0.
 	killAfter int
 }
@@ -78,7 +80,12 @@ func (k *ipoib) Disturbed([]kernel.Cell) []kernel.Cell { return nil }
 
 func (k *ipoib) Settle([]kernel.Cell) {}
 
-func (k *ipoib) Refit([]kernel.Cell) (cautions, failures []string) { return nil, nil }
+func (k *ipoib) Refit(cells []kernel.Cell) (cautions, failures []string) {
+	if slices.Contains(cells, mtu) {
+		return nil, k.hung
+	}
+	return nil, nil
+}
 
 func (k *ipoib) Command(c kernel.Cell, value string) string { return kernel.Host().Command(c, value) }
 
@@ -236,6 +243,19 @@ func TestSomeoneElsesValueIsKeptAndReported(t *testing.T) {
 	}
 	if left := open(t, dir, k).PopTrial().Left; len(left) != 1 || !strings.Contains(left[0], "mtu of ib0 stays at 1500") {
 		t.Errorf("the next run is told %q", left)
+	}
+}
+
+func TestAResetThatFailedInARecoveryIsTold(t *testing.T) {
+	k, dir := newIPoIB(), t.TempDir()
+	j := open(t, dir, k)
+	set(t, j, write(mode, "connected"), write(poll, "50"))
+	k.hung, k.broken[poll] = []string{"a connection may hang"}, true
+	j.Recover()
+	j.Close()
+	k.broken[poll] = false
+	if report := open(t, dir, k).PopTrial(); !slices.Equal(report.Left, k.hung) || report.Failed != nil {
+		t.Errorf("the next run is told %+v", report)
 	}
 }
 

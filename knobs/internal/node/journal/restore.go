@@ -18,6 +18,8 @@ type Report struct {
 	Left []string `json:"left,omitempty"`
 	// Failed names each value that would not go back, with the command that fixes it, and storage that does not work.
 	Failed []string `json:"failed,omitempty"`
+	// hung has the failures that no later pop retries: the connections that could not be reset.
+	hung []string
 }
 
 // PopTrial undoes the trial layer. It needs no room on the disk.
@@ -39,9 +41,11 @@ func (j *Journal) PopAll() Report {
 	return report
 }
 
-// Recover undoes the trial layer with nobody watching. The next pop tells what it left alone, and retries what failed.
+// Recover undoes the trial layer with nobody watching. The next pop tells what it left alone or could not reset,
+// and retries the values that would not go back.
 func (j *Journal) Recover() {
-	j.Untold = j.PopTrial().Left
+	report := j.PopTrial()
+	j.Untold = slices.Concat(report.Left, report.hung)
 	_ = j.save() // on a full disk, only the telling is lost
 }
 
@@ -70,6 +74,7 @@ func (j *Journal) pop(l *layer, report *Report) {
 	// Even if nothing was written now, a holder may have been killed just after it lowered an MTU.
 	cautions, hung := j.system.Refit(l.cells())
 	report.Left, report.Failed = append(report.Left, cautions...), append(report.Failed, hung...)
+	report.hung = append(report.hung, hung...)
 	var stuck []kernel.Cell
 	for i, e := range *l {
 		value, present := after[e.Cell]
