@@ -28,7 +28,7 @@ type System interface {
 	Followers(kernel.Cell) []kernel.Cell
 	Disturbed([]kernel.Cell) []kernel.Cell
 	Settle([]kernel.Cell)
-	Refit([]kernel.Cell) (cautions, failures []string)
+	Refit(cells []kernel.Cell, was map[kernel.Cell]string) (cautions, failures []string)
 	Command(c kernel.Cell, value string) string
 	Index(device string) int
 	Name(index int) (string, error)

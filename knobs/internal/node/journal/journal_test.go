@@ -80,7 +80,7 @@ func (k *ipoib) Disturbed([]kernel.Cell) []kernel.Cell { return nil }
 
 func (k *ipoib) Settle([]kernel.Cell) {}
 
-func (k *ipoib) Refit(cells []kernel.Cell) (cautions, failures []string) {
+func (k *ipoib) Refit(cells []kernel.Cell, _ state) (cautions, failures []string) {
 	if slices.Contains(cells, mtu) {
 		return nil, k.hung
 	}

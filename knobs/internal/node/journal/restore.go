@@ -72,7 +72,7 @@ func (j *Journal) pop(l *layer, report *Report) {
 	refusals := j.converge(*l, now, targets)
 	after, _ := j.system.Read(l.cells())
 	// Even if nothing was written now, a holder may have been killed just after it lowered an MTU.
-	cautions, hung := j.system.Refit(l.cells())
+	cautions, hung := j.system.Refit(l.cells(), before)
 	report.Left, report.Failed = append(report.Left, cautions...), append(report.Failed, hung...)
 	report.hung = append(report.hung, hung...)
 	var stuck []kernel.Cell

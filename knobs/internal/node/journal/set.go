@@ -68,8 +68,8 @@ func (j *Journal) Set(writes []kernel.Write) error {
 	if !moving {
 		return nil
 	}
-	refusals := j.converge(trial, now, targets)
-	_, hung := j.system.Refit(trial.cells()) // the last restore tells of other connections, if they are still there
+	refusals := j.converge(trial, maps.Clone(now), targets)
+	_, hung := j.system.Refit(trial.cells(), now) // the last restore tells of other connections, if they are still there
 	if err := j.readBack(); err != nil {
 		return err
 	}

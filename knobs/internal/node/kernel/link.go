@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -130,15 +131,18 @@ func (mtu) followers(_ Kernel, c Cell) (followers []Cell) {
 
 func (mtu) disturbs() []study.Mechanism { return restartsQueues }
 
-// Refit is netfs.Refit, for the MTUs among the cells.
-func (k Kernel) Refit(cells []Cell) (cautions, failures []string) {
+// Refit is netfs.Refit, for the MTUs among the cells. was has their values before the change.
+func (k Kernel) Refit(cells []Cell, was map[Cell]string) (cautions, failures []string) {
 	now, _ := k.Read(slices.DeleteFunc(slices.Clone(cells), func(c Cell) bool { return c.Mechanism != study.MTU })) // reading back reports errors
 	if len(now) == 0 {
 		return nil, nil
 	}
-	mtus := map[string]int{}
+	mtus := map[string]netfs.MTU{}
 	for c, value := range now {
-		mtus[c.Device], _ = strconv.Atoi(value)
+		var m netfs.MTU
+		m.Now, _ = strconv.Atoi(value)
+		m.Was, _ = strconv.Atoi(cmp.Or(was[c], value))
+		mtus[c.Device] = m
 	}
 	return netfs.Refit(mtus)
 }

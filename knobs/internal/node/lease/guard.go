@@ -10,6 +10,7 @@ import (
 	"autotune/internal/inventory"
 	"autotune/internal/study"
 	"autotune/knobs/internal/node/kernel"
+	"autotune/knobs/internal/node/netfs"
 	"autotune/knobs/internal/node/nodeagent"
 	"autotune/runners"
 )
@@ -53,7 +54,12 @@ func MovesMTU(m study.Mechanism) bool { return m == study.MTU || m == study.IPoI
 
 // HangRisk says why a setting must not change on a node, if it could leave a mount hanging there.
 func HangRisk(node inventory.Node, s study.NodeSetting, ability kernel.Ability) string {
-	if mounts := MountsOn(node, []string{s.Device}); ability.CannotReset && len(mounts) > 0 {
+	mounts := MountsOn(node, []string{s.Device})
+	if i := slices.IndexFunc(mounts, func(m inventory.Mount) bool { return m.Type == netfs.GPFS }); i >= 0 && MovesMTU(s.Mechanism) {
+		return fmt.Sprintf("the GPFS mount %q could hang when the MTU of %s goes down again, and resetting its connections "+
+			"could get the node expelled; shut GPFS down on the node first", mounts[i].Path, s.Device)
+	}
+	if ability.CannotReset && len(mounts) > 0 {
 		return fmt.Sprintf("the mount %q could hang when the MTU of %s goes down again, since this kernel cannot reset its connection "+
 			"(it lacks CONFIG_INET_DIAG_DESTROY); unmount it first", mounts[0].Path, s.Device)
 	}
@@ -128,7 +134,7 @@ func mountFacts(node inventory.Node, settings []study.NodeSetting) (lines []stri
 	for _, mount := range resized {
 		if !mount.RDMA {
 			lines = append(lines, fmt.Sprintf("when an MTU goes down, as in a restore, the %s connections that were opened at the larger one are reset, "+
-				"and the client opens them again; no other connection is reset", mount.Type))
+				"as are those opened at a much smaller one when it goes up; the client opens them again, and no other connection is reset", mount.Type))
 		}
 	}
 	return lines

@@ -5,13 +5,10 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"slices"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
-
-	"autotune/internal/inventory"
 )
 
 // Connection is an established TCP connection.
@@ -24,6 +21,7 @@ type Connection struct {
 	family uint8
 	id     netlink.SocketID
 	inode  uint32
+	uid    uint32
 }
 
 // Connections lists those of this network namespace.
@@ -36,7 +34,7 @@ func Connections() (connections []Connection, _ error) {
 		for _, socket := range sockets {
 			if s, info := socket.InetDiagMsg, socket.TCPInfo; info != nil && s.State == netlink.TCP_ESTABLISHED {
 				c := Connection{Local: endpoint(s.ID.Source, s.ID.SourcePort), Remote: endpoint(s.ID.Destination, s.ID.DestinationPort),
-					family: family, id: s.ID, inode: s.INode}
+					family: family, id: s.ID, inode: s.INode, uid: s.UID}
 				headers := 40
 				if c.Remote.Addr().Is6() {
 					headers = 60
@@ -85,14 +83,6 @@ func deviceTowards(from, to netip.Addr) string {
 		return ""
 	}
 	return link.Attrs().Name
-}
-
-// IsStorage reports whether the connection is a network file system's, whose client opens it again if it is reset.
-// NFS always counts, since a container's mounts are not in our table.
-func (c Connection) IsStorage(mounts []inventory.Mount) bool {
-	return serves(NFS, c) || slices.ContainsFunc(mounts, func(m inventory.Mount) bool {
-		return serves(m.Type, c) || slices.Contains(m.Servers, c.Remote)
-	})
 }
 
 // Reset ends the connection, as `ss -K` does. One that has already ended is no error.

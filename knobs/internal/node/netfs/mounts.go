@@ -14,7 +14,10 @@ import (
 
 const (
 	// NFS is the type of a mount of any NFS version.
-	NFS    = "nfs"
+	NFS = "nfs"
+	// GPFS is the type whose connections are never reset, since its cluster may expel the node for that.
+	GPFS   = "gpfs"
+	ceph   = "ceph"
 	lustre = "lustre"
 	autofs = "autofs"
 
@@ -28,7 +31,7 @@ const (
 
 // types maps the kernel's name of each network file system to ours.
 var types = map[string]string{
-	"nfs": NFS, "nfs4": NFS, "lustre": lustre, "gpfs": "gpfs", "beegfs": "beegfs", "ceph": "ceph", "fuse.ceph-fuse": "ceph",
+	"nfs": NFS, "nfs4": NFS, "lustre": lustre, "gpfs": GPFS, "beegfs": "beegfs", "ceph": ceph, "fuse.ceph-fuse": ceph,
 	"cifs": "smb", "smb3": "smb", "fuse.glusterfs": "gluster", "wekafs": "weka", "panfs": "panfs", "pvfs2": "orangefs",
 	"fuse.daos": "daos", "fuse.quobyte": "quobyte", "afs": "afs", "autofs": autofs,
 }
@@ -42,11 +45,11 @@ func serves(fsType string, c Connection) bool {
 		return remote == nfsPort
 	case lustre:
 		return remote == lustrePort || local == lustrePort
-	case "gpfs":
+	case GPFS:
 		return remote == 1191 || local == 1191
 	case "beegfs":
 		return remote == 8003 || remote == 8005 || remote == 8008
-	case "ceph":
+	case ceph:
 		// Slurm's ports lie among those of the object stores.
 		return remote == 3300 || within(6789, 7568) && !within(6817, 6820)
 	case "smb":

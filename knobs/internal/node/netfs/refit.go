@@ -2,63 +2,66 @@ package netfs
 
 import (
 	"fmt"
-	"os"
 	"slices"
+	"sync"
 
-	"github.com/prometheus/procfs"
+	"autotune/internal/inventory"
 )
 
-// Refit deals with the connections that invite larger packets than their interface now takes. Nothing tells a peer on
-// the same subnet that an MTU has gone down, so it would resend them for ever.
+// MTU is an interface's, before and after a change.
+type MTU struct{ Was, Now int }
+
+// stalls reports whether the connection invites packets that the interface drops.
+func (m MTU) stalls(c Connection) bool { return c.invites > m.Now }
+
+// outgrew reports whether the MTU has just risen well above the packets that the connection invites.
+func (m MTU) outgrew(c Connection) bool { return m.Was < m.Now && c.invites < m.Now*9/10 }
+
+// Refit deals with the connections that no longer fit their interface. Nothing tells a peer on the same subnet that
+// an MTU has gone down, so it would resend large packets for ever. After a rise, it would go on sending small ones.
 //
-// Storage connections are reset, and failures names those that could not be. Any other may be a running job's,
-// and is left alone: cautions names its interface.
-func Refit(mtus map[string]int) (cautions, failures []string) {
+// Storage connections are reset, and failures names those that could not be and may hang. Any other may be a running job's,
+// and is left alone: if it may stall, cautions names its interface.
+func Refit(mtus map[string]MTU) (cautions, failures []string) {
 	connections, err := Connections()
 	if err != nil {
 		return []string{fmt.Sprintf("the TCP connections could not be checked against the MTU (%v)", err)}, nil
 	}
-	connections = slices.DeleteFunc(connections, func(c Connection) bool {
-		for device, mtu := range mtus {
-			if c.invites > mtu && c.Device() == device {
-				return false
+	mounts, own, holders := sync.OnceValue(Mounts), sync.OnceValue(ownSockets), sync.OnceValue(readOwners)
+	for device, mtu := range mtus {
+		for _, c := range connections {
+			stalls := mtu.stalls(c)
+			if !stalls && !mtu.outgrew(c) || c.Device() != device {
+				continue
 			}
-		}
-		return true
-	})
-	if len(connections) == 0 {
-		return nil, nil
-	}
-	mounts, own := Mounts(), ownSockets()
-	for _, c := range connections {
-		if c.IsStorage(mounts) {
-			if err := c.Reset(); err != nil {
+			if !c.resettable(mounts(), holders) {
+				if stalls && !own()[c.file()] {
+					cautions = append(cautions, fmt.Sprintf("some TCP connections on %s were opened at a larger MTU, and stall if their other end still has that; "+
+						"`ss -ti` shows them by their advmss, and `ss -K` resets them", device))
+				}
+			} else if err := c.Reset(); err != nil && stalls {
 				failures = append(failures, fmt.Sprintf("the connection to storage server %s was opened at a larger MTU, and may hang, but could not be reset (%v); "+
 					"mount its file system again", c.Remote, err))
+			} else if err != nil {
+				cautions = append(cautions, fmt.Sprintf("the connection to storage server %s was opened at a smaller MTU, and may be slow, but could not be reset (%v); "+
+					"mount its file system again", c.Remote, err))
 			}
-		} else if !own[fmt.Sprintf("socket:[%d]", c.inode)] {
-			cautions = append(cautions, fmt.Sprintf("some TCP connections on %s were opened at a larger MTU, and stall if their other end still has that; "+
-				"`ss -ti` shows them by their advmss, and `ss -K` resets them", c.Device()))
 		}
 	}
 	slices.Sort(cautions)
 	return slices.Compact(cautions), failures
 }
 
-// ownSockets returns the open files of this process and of those that started it, such as its sshd. They end with the run.
-func ownSockets() map[string]bool {
-	own := map[string]bool{}
-	for pid := os.Getpid(); pid > 1; {
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			break
+// resettable reports whether the connection is a network file system's, whose client opens it again if it is reset.
+// NFS always counts, since a container's mounts are not in our table.
+func (c Connection) resettable(mounts []inventory.Mount, holders func() owners) bool {
+	return serves(NFS, c) || slices.ContainsFunc(mounts, func(m inventory.Mount) bool {
+		switch m.Type {
+		case GPFS:
+			return false
+		case ceph: // other programs, such as Spark, have ports in its range
+			return serves(ceph, c) && holders().isCephClient(c)
 		}
-		files, _ := process.FileDescriptorTargets()
-		for _, file := range files {
-			own[file] = true
-		}
-		stat, _ := process.Stat()
-		pid = stat.PPID
-	}
-	return own
+		return serves(m.Type, c) || slices.Contains(m.Servers, c.Remote)
+	})
 }

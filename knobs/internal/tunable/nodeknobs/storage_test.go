@@ -54,7 +54,7 @@ func TestMountsAreListedAskedAboutAndProbed(t *testing.T) {
 	if len(plan.Questions) != 2 || !strings.Contains(plan.Text, `lab1: hs0 carries the nfs mount "/home"`) || strings.Contains(plan.Text, "/scratch") {
 		t.Errorf("%+v", plan)
 	}
-	const resets = "the nfs connections that were opened at the larger one are reset"
+	const resets = "the nfs connections that were opened at the larger one are reset, as are those opened at a much smaller one when it goes up"
 	if queue := n.Plan(space.Space{{Name: "txqueuelen", Scope: space.Node}}); !strings.Contains(plan.Text, resets) || strings.Contains(queue.Text, resets) {
 		t.Errorf("with the MTU:\n%swithout:\n%s", plan.Text, queue.Text)
 	}
@@ -103,12 +103,18 @@ func TestOnlyStorageConnectionsThatNoLongerFitAreReset(t *testing.T) {
 	must(listenAt.Call(t.Context(), server, nfs))
 	other := must(listen.Call(t.Context(), server, true)).Port()
 	n, _ := l.begin()
-	earlier := connect("hs0", nfs)
+	earlier, job := connect("hs0", nfs), connect("hs0", other)
 	must(n.Set(t.Context(), space.Config{"mtu": "9000"}))
-	must(n.Set(t.Context(), space.Config{"mtu": "4200"}))
-	if !must(isOpen.Call(t.Context(), client, earlier)) {
-		t.Error("a connection that fits every MTU was reset")
+	if must(isOpen.Call(t.Context(), client, earlier)) || !must(isOpen.Call(t.Context(), client, job)) {
+		t.Error("a rise of the MTU must reset the storage connection, and no other")
 	}
+	must(n.Set(t.Context(), nil))
+	earlier = connect("hs0", nfs)
+	must(n.Set(t.Context(), space.Config{"txqueuelen": "10000"}))
+	if !must(isOpen.Call(t.Context(), client, earlier)) {
+		t.Error("a connection that fits the MTU was reset")
+	}
+	must(n.Set(t.Context(), space.Config{"mtu": "4200"}))
 	want := map[netip.AddrPort]bool{connect("hs0", nfs): false, connect("hs1", nfs): true, connect("hs0", other): true}
 	if err := n.End(); err != nil {
 		t.Fatal(err)
@@ -120,10 +126,37 @@ func TestOnlyStorageConnectionsThatNoLongerFitAreReset(t *testing.T) {
 	}
 }
 
+func TestARestoreThatRaisesTheMTUResetsStorageConnections(t *testing.T) {
+	if !netfs.CanReset() {
+		rig.Missing(t, "a kernel with CONFIG_INET_DIAG_DESTROY")
+	}
+	l := newLab(t, "ip link set hs0 mtu 4200", "ip link set hs0 mtu 4200")
+	client, address := l.cluster.Nodes()[0], netip.AddrPortFrom(l.options.IO.Ends[1].Address, 2049)
+	must(listenAt.Call(t.Context(), l.cluster.Nodes()[1], address.Port()))
+	n, _ := l.begin()
+	must(n.Set(t.Context(), space.Config{"mtu": "1500"}))
+	must(dial.Call(t.Context(), client, address))
+	if err := n.End(); err != nil || must(isOpen.Call(t.Context(), client, address)) {
+		t.Errorf("the connection keeps its small segments, or the restore failed: %v", err)
+	}
+}
+
+func TestTheMTUIsLeftAloneUnderGPFS(t *testing.T) {
+	l := newLab(t)
+	for device, want := range map[string]bool{"hs1": true, "hs0": false, "": false} {
+		l.inv.Nodes[1].Mounts = []inventory.Mount{{Path: "/gpfs", Type: netfs.GPFS, Interface: device}}
+		knobs := l.survey().Offer().Knobs
+		_, mtu := knobs.Find("mtu")
+		if _, queue := knobs.Find("txqueuelen"); mtu != want || !queue {
+			t.Errorf("with GPFS on %q, the MTU is offered: %t, and the queue: %t", device, mtu, queue)
+		}
+	}
+}
+
 func TestNoLowerMTUIsOfferedUnderAMount(t *testing.T) {
 	l := newLab(t, "ip link set hs0 mtu 4200", "ip link set hs0 mtu 4200")
 	for mount, want := range map[string]string{"hs1": "[1500 4200 9000]", "hs0": "[4200 9000]", "": "[4200 9000]"} {
-		l.inv.Nodes[1].Mounts = []inventory.Mount{{Path: "/gpfs", Type: "gpfs", Interface: mount}}
+		l.inv.Nodes[1].Mounts = []inventory.Mount{{Path: "/scratch", Type: "lustre", Interface: mount}}
 		if k, _ := l.survey().Offer().Knobs.Find("mtu"); fmt.Sprint(k.Values) != want {
 			t.Errorf("with a mount on %q: %v", mount, k.Values)
 		}
