@@ -80,6 +80,23 @@ func TestScriptApplyAndPlaybookAgree(t *testing.T) {
 	}
 }
 
+// underGPFS runs a command while a connection to the GPFS port of $1 is open, and then lists that connection.
+const underGPFS = `exec 3<>"/dev/tcp/$1/1191"; shift; "$@"; echo "status $?"; ss -Htn state established 'dport = 1191'`
+
+func TestTheScriptLowersNoMTUUnderGPFS(t *testing.T) {
+	rig.Need(t, "python3", "ss")
+	bed := rig.NewTestbed(t, 2)
+	script := filepath.Join(generate(t, "script", []study.NodeSetting{setting(study.MTU, "hs0", "", "9000")}), "autotune-node.sh")
+	server := strings.TrimSpace(onNode(t, bed, "tb2", "ip -4 -br addr show hs0 | grep -oE '[0-9.]{7,}'").Stdout)
+	onNode(t, bed, "tb2", `python3 -c "import os, socket, time
+s = socket.create_server(('$1', 1191))
+os.fork() or time.sleep(600)" >/dev/null 2>&1`, server)
+	onNode(t, bed, "tb1", script)
+	refused := rig.Must(t, bed.Command("tb1", "bash", "-c", underGPFS, "bash", server, script, "undo"))
+	rig.WantText(t, refused.Stderr+refused.Stdout+stateOf(bed, "tb1"), "shut GPFS down", "status 1", server+":1191", "hs0/mtu:9000")
+	rig.WantText(t, onNode(t, bed, "tb1", script+" undo").Stdout, "9000 -> 1500")
+}
+
 // runTuned loads a profile into the daemon, with folders of the node's own over those that it writes in.
 const runTuned = `
 mount -t tmpfs none /etc/tuned

@@ -79,6 +79,10 @@ get() {
 }
 
 put() {
+	if hangs_gpfs "$1" "$2"; then
+		fail "$1: a GPFS connection would hang at $2; shut GPFS down on this node first"
+		return
+	fi
 	case $1 in
 	/*) echo "$2" >"$root$1" ;; # IPoIB's mode needs the newline
 	*)
@@ -94,16 +98,28 @@ put() {
 }
 
 # A TCP connection keeps the segment size of its handshake, and hangs once that no longer fits the MTU.
-# This resets those of NFS, Lustre, GPFS and BeeGFS, whose clients open them again.
-refit() {
+# This prints the two ends of each such connection, given a device's folder, an MTU and the ports.
+oversized() {
 	[ -z "$root" ] || return 0
-	ss -Htni state established '( dport = 2049 or dport = 988 or sport = 988 or dport = 1191 or sport = 1191 or dport = 8003 or dport = 8005 )' 2>/dev/null |
-		awk -v mtu="$(get "$1/mtu")" '
+	ss -Htni state established "( $3 )" 2>/dev/null |
+		awk -v mtu="$2" '
 			/^[0-9]/ { ends = $3 " " $4 }
 			match($0, /advmss:[0-9]+/) && substr($0, RSTART + 7, RLENGTH - 7) + 40 > mtu + 0 { print ends }' |
 		while read -r near far; do
-			ip route get "$(echo "${far%:*}" | tr -d '[]')" | grep -qF " dev ${1##*/} " && ss -K src "$near" dst "$far" >/dev/null
+			ip route get "$(echo "${far%:*}" | tr -d '[]')" | grep -qF " dev ${1##*/} " && echo "$near $far"
 		done
+}
+
+# The clients of NFS, Lustre and BeeGFS open their connections again.
+refit() {
+	oversized "$1" "$(get "$1/mtu")" 'dport = 2049 or dport = 988 or sport = 988 or dport = 8003 or dport = 8005' |
+		while read -r near far; do ss -K src "$near" dst "$far" >/dev/null; done
+}
+
+# GPFS may expel a node whose connection is reset, so a write that would hang one is not made.
+hangs_gpfs() {
+	case $1=$2 in */mtu=*) size=$2 ;; */mode=datagram) size=4092 ;; *) return 1 ;; esac
+	[ -n "$(oversized "${1%/*}" "$size" 'dport = 1191 or sport = 1191')" ]
 }
 
 # Prints the names that mlx5 resets whenever adaptive coalescing is switched.
