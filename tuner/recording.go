@@ -90,7 +90,7 @@ func (s *session) learn(ctx context.Context, store *results.Store) error {
 		if err := s.addTrial(store, t); err != nil {
 			return err
 		}
-		s.Terminal.Progress(Progress{Stage: t.Role, Done: s.firstRuns, Planned: s.request.Trials})
+		s.Terminal.Progress(Progress{Stage: t.Role, Done: s.firstRuns, Planned: s.plannedTrials()})
 		return nil
 	})
 	if err != nil {
@@ -114,10 +114,7 @@ func (s *session) learn(ctx context.Context, store *results.Store) error {
 		return err
 	}
 	if !s.nothingToGain() {
-		left := s.request.Trials - s.firstRuns
-		if usual := s.shortlistTrials(); s.recorded != nil && usual > 0 {
-			left = usual
-		}
+		left := s.plannedTrials() - s.firstRuns
 		s.sayPrice(left, time.Duration(left)*record.Trials[len(record.Trials)-1].Duration)
 	}
 	return s.approveNodes(ctx)
@@ -241,6 +238,15 @@ func (s *session) shortlistTrials() int {
 		return 0
 	}
 	return usualJobRuns - s.firstRuns
+}
+
+// plannedTrials is --trials, or the usual runs of a job as long as a recorded workload may do its searching.
+func (s *session) plannedTrials() int {
+	mayRecord := s.recorded != nil || s.needsProfile() && !s.request.Command.Direct
+	if s.command != nil && mayRecord && s.shortlistTrials() > 0 {
+		return usualJobRuns
+	}
+	return s.request.Trials
 }
 
 func (s *session) fromFile(k space.Knob) bool {

@@ -96,8 +96,11 @@ func (s *session) search(ctx context.Context, store *results.Store) error {
 	if err := s.save(store); err != nil {
 		return err
 	}
-	s.Terminal.Note(fmt.Sprintf("Study %s: %s on %s, in up to %d runs.",
-		record.Name, english.Plural(len(s.offer.Knobs), "knob", ""), hostlist.Fold(s.cluster.Hosts()), s.request.Trials))
+	runs := fmt.Sprintf("up to %d runs", s.plannedTrials())
+	if s.plannedTrials() < s.request.Trials {
+		runs += fmt.Sprintf(", or %d if the recorded workload proves a poor guide", s.request.Trials)
+	}
+	s.Terminal.Note(fmt.Sprintf("Study %s: %s on %s, in %s.", record.Name, english.Plural(len(s.offer.Knobs), "knob", ""), hostlist.Fold(s.cluster.Hosts()), runs))
 	if err := s.shortlist(ctx, record); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"autotune/internal/stats"
 	"autotune/results"
 	"autotune/test/rig"
 )
@@ -83,26 +84,44 @@ func comeAndGo(b *testing.B, bed *rig.Testbed) {
 	})
 }
 
-// BenchmarkOwnWork reports the share of a study's wall time that lies outside its trials. Before the first, that is
-// mostly link tests and probes of MPI's transports, and after the last, curves. Between them, it is the search and the store.
-func BenchmarkOwnWork(b *testing.B) {
-	bed, binary := rig.NewTestbed(b, 2), rig.Binary(b)
+// emptyLaunch returns the median time of an MPI job that only starts and ends.
+func emptyLaunch(b *testing.B, bed *rig.Testbed, program string) time.Duration {
+	var times []time.Duration
+	for range 7 {
+		start := time.Now()
+		rig.Must(b, bed.Command("tb0", "mpirun.openmpi", "-H", "tb1,tb2", program))
+		times = append(times, time.Since(start))
+	}
+	return stats.Median(times)
+}
+
+// BenchmarkStudyTime sets the wall time of a cfd study beside that of an empty MPI launch, and says where it goes.
+// Before the first trial, that is mostly link tests and probes of MPI's transports, and after the last, curves.
+// Between the trials, it is the search, the store and the check for slowdowns.
+func BenchmarkStudyTime(b *testing.B) {
+	bed, binary, empty := rig.NewTestbed(b, 2), rig.Binary(b), compileTestdata(b, "mpicc.openmpi", "empty")
 	var wall, inTrials, before, during time.Duration
+	var launches []float64
 	for i := 0; b.Loop(); i++ {
+		launch := emptyLaunch(b, bed, empty)
 		dir, start := filepath.Join(bed.Dir, strconv.Itoa(i)), time.Now()
-		rig.Must(b, bed.Command("tb0", binary, "--workload", "cfd", "--hosts", "tb[1-2]", "--seed", "1", "--dir", dir))
-		wall += time.Since(start)
+		rig.Must(b, bed.Command("tb0", binary, "--workload", "cfd", "--hosts", "tb[1-2]", "--seed", strconv.Itoa(i+1), "--dir", dir))
+		took := time.Since(start)
+		wall, launches = wall+took, append(launches, float64(took)/float64(launch))
 		study, err := results.Read(dir, "")
 		if err != nil {
 			b.Fatal(err)
 		}
+		b.Logf("%s %.2fx in %d trials, %.1f s and %.0f launches: %v",
+			study.Conclusion.Verdict, study.Conclusion.Speedup.Estimate, len(study.Trials), took.Seconds(), launches[i], study.Conclusion.Best)
 		for _, t := range study.Trials {
 			inTrials += t.Duration
 		}
 		first, last := study.Trials[0], study.Trials[len(study.Trials)-1]
 		before, during = before+first.Started.Sub(start), during+last.Started.Add(last.Duration).Sub(first.Started)
 	}
-	b.ReportMetric(100*(1-inTrials.Seconds()/wall.Seconds()), "own-work-%")
+	b.ReportMetric(stats.Median(launches), "launches")
+	b.ReportMetric(100*inTrials.Seconds()/wall.Seconds(), "trials-%")
 	b.ReportMetric(100*before.Seconds()/wall.Seconds(), "before-%")
 	b.ReportMetric(100*(during-inTrials).Seconds()/wall.Seconds(), "between-%")
 	b.ReportMetric(wall.Seconds()/float64(b.N), "s/study")

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"autotune/internal/study"
-	"autotune/results"
 	"autotune/test/rig"
 )
 
@@ -83,18 +81,12 @@ func (r reader) run(t *testing.T, block, short string) string {
 	return rig.Must(t, cmd).Stdout
 }
 
-// grantGain gives a study a gain from jumbo frames, which its few trials cannot be relied on to confirm.
-func (r reader) grantGain(t *testing.T, name string) {
-	store, err := results.Open(filepath.Join(r.bed.Dir, results.DefaultDir), name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer store.Close()
-	s := store.Study()
-	s.Conclusion.Verdict = study.Improved
-	s.NodeSettings = []study.NodeSetting{{Knob: "mtu", Mechanism: study.MTU, Device: "hs0", Value: "9000"}}
-	if err := store.Save(); err != nil {
-		t.Fatal(err)
+// startFromSmallPackets gives the admin's study a gain that no load hides: with the offloads off, as on IPoIB,
+// a small MTU costs several times over. The rails must stay the fast networks, or storage would not go there.
+func (r reader) startFromSmallPackets(t *testing.T) {
+	for _, node := range []string{"tb1", "tb2", "tb3", "tb4"} {
+		r.sh(t, node, `for d in hs0 hs1; do ip link set $d mtu 600; ethtool -K $d tso off gso off; done
+			tc qdisc change dev eth0 root tbf rate 20mbit burst 128kb latency 20ms`)
 	}
 }
 
@@ -107,16 +99,16 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	r.follow(t, page("questions.md"), "--trials 2", "by rail count", "stops scaling", "wait=poll", "the same pattern alone")
 	r.follow(t, page("profile.md"), "--trials 1 --only fabric", "Wrote app.yaml", "app.yaml on 2 nodes")
 
-	admin, before := page("admin.md"), r.bed.State()
-	r.follow(t, admin[:1], "--trials 2 --engine tcp --only mtu", "Study jumbo")
-	r.grantGain(t, "jumbo")
-	r.follow(t, admin[1:], "", "Applied jumbo to tb[1-4].", "autotune-node.service", "Restored tb[1-4].")
+	r.bed.StartSlurm()
+	r.follow(t, page("jobs.md"), "--trials 1", "Study mine", "Submitted batch job", "./run.sh")
+
+	r.startFromSmallPackets(t)
+	before := r.bed.State()
+	r.follow(t, page("admin.md"), "--trials 20 --seed 1 --engine tcp --only mtu",
+		"Study jumbo", "Improved:", "Applied jumbo to tb[1-4].", "autotune-node.service", "Restored tb[1-4].")
 	if r.bed.State() != before {
 		t.Error("the admin's commands left a node changed")
 	}
-
-	r.bed.StartSlurm()
-	r.follow(t, page("jobs.md"), "--trials 1", "Study mine", "Submitted batch job", "./run.sh")
 	r.follow(t, page("setup.md"), "", "tuned.conf")
 	r.follow(t, page("results.md"), "", "# Study mine", "What else differed")
 }
