@@ -73,7 +73,7 @@ func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 		prepare func(site)
 	}{
 		"a log and #SBATCH lines": {script: "#!/bin/bash\n#SBATCH -N2\ncd $SLURM_SUBMIT_DIR\nmpirun -H tb1,tb2 -x HOME ./steps 25 >log 2>&1"},
-		"which":                   {script: "$(which mpirun) -H tb1,tb2 ./steps 25 | tee log"},
+		"which":                   {script: "#!/bin/sh\n$(which mpirun) -H tb1,tb2 ./steps 25 | tee log"},
 		"csh": {"#!/bin/tcsh -f\nset hosts = (tb1,tb2)\nif ( -x steps ) then\n  mpirun -H $hosts ./steps 25 >& log\nendif\n",
 			func(s site) { rig.Need(s, "tcsh") }},
 		"mpi4py": {"#!/usr/bin/python3\nimport subprocess\nsubprocess.run('mpirun -H tb1,tb2 /usr/bin/python3 steps.py'.split(), check=True)\n", func(s site) {

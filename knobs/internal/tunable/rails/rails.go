@@ -11,7 +11,7 @@ import (
 	"autotune/knobs/internal/discovery/networks"
 )
 
-// fabric is a set of like networks that a job can stripe over, best first. It goes by its first rail's name.
+// fabric is a set of similar networks that a job can stripe over, best first. It goes by its first rail's name.
 type fabric []inventory.Network
 
 // Fabrics is every fabric that a job could use.
@@ -97,7 +97,7 @@ func (fabrics Fabrics) Offer(baseline space.Value) space.Offer {
 		return offer
 	}
 	offer.Knobs = append(offer.Knobs, space.Knob{
-		Name: space.Rails, Scope: space.Job, About: "how many like networks share the messages",
+		Name: space.Rails, Scope: space.Job, About: "how many similar networks share the messages",
 		Values: fabrics.counts(most), Default: count(1), Ordered: true, Relevance: 0.9,
 		When: []space.Condition{{Knob: space.Fabric, Values: striped}},
 	})
