@@ -190,8 +190,8 @@ func (d Digest) Phases() doc.Section {
 	if networks := networksOf(before); networks != "" {
 		section.Text = append(section.Text, "The current settings send over "+networks+".")
 	}
-	section.Text = append(section.Text, proof("Before", before, len(after) == 0)...)
-	section.Text = append(section.Text, proof("After", after, false)...)
+	section.Text = append(section.Text, proof("Proof before", before, len(after) == 0)...)
+	section.Text = append(section.Text, proof("Proof after", after, false)...)
 	return section
 }
 
@@ -209,7 +209,7 @@ func proof(side string, trials []study.Trial, only bool) []string {
 		return nil
 	}
 	if only {
-		side = "Observed"
+		side = "Proof"
 	}
 	return []string{side + ": " + trials[len(trials)-1].Proof}
 }
