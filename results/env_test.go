@@ -193,16 +193,18 @@ func TestShellsCheckTheJob(t *testing.T) {
 		sets     bool
 		warnings []string
 	}{
-		"same shape":        {slurm("2", "1(x2)"), "lo", true, nil},
-		"Slurm":             {slurm("3", "2(x2),1"), "lo", true, shape},
-		"PBS":               {[]string{"PBS_NODEFILE=" + file("a\na\nab\nab\nc\nc\n")}, "lo", true, shape},
-		"LSF":               {[]string{"LSB_MCPU_HOSTS=a 2 b 2 c 2 "}, "lo", true, shape},
-		"Grid Engine":       {[]string{"PE_HOSTFILE=" + file("a 2 q@a UNDEFINED\nb 2 q@b UNDEFINED\nc 2 q@c UNDEFINED\n")}, "lo", true, shape},
-		"missing interface": {slurm("2", "1(x2)", here, "SLURMD_NODENAME=n01"), "'$(touch pwned)!", false, []string{"no device '$(touch pwned)!, so nothing was set"}},
-		"missing port":      {slurm("2", "1(x2)"), "absent_0:1", false, []string{"no device absent_0:1"}},
-		"another name here": {slurm("2", "1(x2)"), "first-name", true, nil},
-		"outside a job":     {nil, "absent0", true, nil},
-		"salloc's shell":    {slurm("2", "1(x2)", here), "absent0", true, nil},
+		"same shape":           {slurm("2", "1(x2)"), "lo", true, nil},
+		"Slurm":                {slurm("3", "2(x2),1"), "lo", true, shape},
+		"PBS":                  {[]string{"PBS_NODEFILE=" + file("a\na\nab\nab\nc\nc\n")}, "lo", true, shape},
+		"LSF":                  {[]string{"LSB_MCPU_HOSTS=a 2 b 2 c 2 "}, "lo", true, shape},
+		"Grid Engine":          {[]string{"PE_HOSTFILE=" + file("a 2 q@a UNDEFINED\nb 2 q@b UNDEFINED\nc 2 q@c UNDEFINED\n")}, "lo", true, shape},
+		"missing interface":    {slurm("2", "1(x2)", here, "SLURMD_NODENAME=n01"), "'$(touch pwned)!", false, []string{"no device '$(touch pwned)!, so nothing was set"}},
+		"missing port":         {slurm("2", "1(x2)"), "absent_0:1", false, []string{"no device absent_0:1"}},
+		"another name here":    {slurm("2", "1(x2)"), "first-name", true, nil},
+		"heterogeneous":        {slurm("2", "1(x2)", "SLURM_HET_SIZE=2"), "lo", true, []string{"only this node's devices were checked"}},
+		"after other settings": {[]string{"AUTOTUNE_LOADED=source=study+other"}, "lo", true, []string{"other tuned settings are loaded"}},
+		"outside a job":        {nil, "absent0", true, nil},
+		"salloc's shell":       {slurm("2", "1(x2)", here), "absent0", true, nil},
 	} {
 		s := studySetting(hostileValues)
 		s.Variables[1].Devices = []string{c.device}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"autotune/internal/study"
 )
 
 const guardPurpose = "Inside a scheduler's job: warn if its shape is not the study's, and set nothing where a device is missing."
@@ -30,6 +32,9 @@ func (f *file) guard() string {
 	if f.Site.Lab {
 		script.WriteString(`  echo "autotune: warning: these settings are a lab result, and are not meant for real nodes" >&2` + "\n")
 	}
+	// These settings repeat those that were loaded during the study.
+	fmt.Fprintf(&script, `  case "&${%s-}&" in '&&' | *%s* | *%s*) ;; *) echo "autotune: warning: other tuned settings are loaded, and their mix with these was never measured" >&2 ;; esac`+"\n",
+		study.LoadedVariable, shQuote(markOf(f.source())), shQuote(markOf(f.Site.Start.Source)))
 	script.WriteString(jobShape)
 	warn := func(variable, what string, measured int) {
 		fmt.Fprintf(&script, `  [ "${%[1]s:-%[3]d}" = %[3]d ] || echo "autotune: warning: %[2]s: this job has $%[1]s, but the settings were measured with %[3]d" >&2`+"\n", variable, what, measured)
@@ -42,6 +47,7 @@ func (f *file) guard() string {
 	if len(devices) > 0 {
 		script.WriteString("  # The shell of salloc runs on the login node, whose devices say nothing.\n")
 		script.WriteString(`  [ -z "${SLURMD_NODENAME-}" ] && [ "${SLURM_SUBMIT_HOST-}" = "$(uname -n)" ] && exit 0` + "\n")
+		script.WriteString(`  [ -z "${SLURM_HET_SIZE-}" ] || echo "autotune: warning: this job is heterogeneous, and only this node's devices were checked" >&2` + "\n")
 	}
 	for _, names := range devices {
 		script.WriteString(" ")

@@ -34,7 +34,7 @@ func (f *file) program(in language) {
 	if len(f.Exports()) == 0 {
 		return
 	}
-	variables := append(slices.Clone(f.Exports()), study.Loaded{Source: "study " + f.Name, Set: f.Exports()}.Marker())
+	variables := append(slices.Clone(f.Exports()), study.Loaded{Source: f.source(), Set: f.Exports()}.Marker())
 	settings := everyAlternative(variables)
 	variables = append(variables, study.SrunExports(settings)...)
 	var calls []string
@@ -51,6 +51,11 @@ func (f *file) program(in language) {
 		f.line("\n%s", in.end(names))
 	}
 }
+
+func (f *file) source() string { return "study " + f.Name }
+
+// markOf is found in the marker of that source's settings and of no other, once the marker has an & at each end.
+func markOf(source string) string { return "&" + study.Loaded{Source: source}.Marker().Value + "&" }
 
 // everyAlternative lists both variables where one may take the place of another.
 func everyAlternative(variables []study.Variable) []study.Variable {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"autotune/internal/show"
+	"autotune/internal/study"
 )
 
 // quoteWith puts text in double quotes. It escapes the special characters with a
@@ -80,12 +81,20 @@ var luaLanguage = language{
 	},
 }
 
+// tclFamily keeps two tuned modules apart. Environment Modules has had family only since release 5.1.
+const tclFamily = `if {[llength [info commands family]]} {
+    family autotune
+} elseif {[module-info mode load] && [info exists env(` + study.LoadedVariable + `)] && [string first %s "&$env(` + study.LoadedVariable + `)&"] < 0} {
+    puts stderr "autotune: other tuned settings are loaded, and two tuned sets cannot be mixed; unload their module first"
+    break
+}`
+
 func writeModulefile(f *file) error {
 	f.line("#%%Module1.0")
 	f.header()
 	f.line("module-whatis %s", tclQuote(f.whatis()))
 	if len(f.Exports()) > 0 {
-		f.line("if {[llength [info commands family]]} {family autotune}")
+		f.line(tclFamily, tclQuote(markOf(f.source())))
 	}
 	f.program(tclLanguage)
 	return f.refuse(unsafeInTcl)
