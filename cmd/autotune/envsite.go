@@ -27,7 +27,7 @@ type siteLookup struct {
 func (l *siteLookup) addFlags(command *cobra.Command) {
 	addFlags(command, siteHeading, func(flags *pflag.FlagSet) {
 		flags.StringVar(&l.dir, "site", "", "take the settings that fit this job from the catalogue in `DIR`")
-		flags.StringVarP(&l.job.Workload, "workload", "w", "", "take only an entry for the workload `NAME`")
+		flags.StringVarP(&l.job.Workload, "workload", "w", "", "take only an entry for the workload `NAME` (default: $"+catalogue.WorkloadVariable+")")
 		flags.IntVar(&l.job.PPN, "ppn", 0, "`N` ranks on each node (default: the allocation's)")
 		flags.StringVar(&l.job.MPI.Launcher, "mpirun", "", "the job's MPI launcher `COMMAND` (default: the mpirun on PATH)")
 		flags.StringVar(&l.job.MPI.Named, "mpi", "", "`NAME:VERSION` of an MPI library that the program bundles")
@@ -47,11 +47,12 @@ func (l *siteLookup) refuseFlags(command *cobra.Command) (err error) {
 
 // lookupRecord is what `env --site --json` prints.
 type lookupRecord struct {
-	Format int               `json:"format"`
-	Entry  string            `json:"entry"`
-	Note   string            `json:"note"`
-	Env    map[string]string `json:"env"`
-	Unset  []string          `json:"unset"`
+	Format   int               `json:"format"`
+	Entry    string            `json:"entry"`
+	Note     string            `json:"note"`
+	Cautions []string          `json:"cautions,omitempty"`
+	Env      map[string]string `json:"env"`
+	Unset    []string          `json:"unset"`
 }
 
 // envFromSite fails only for a wrong flag or a failed write, since a job should rather run untuned than not at all.
@@ -67,7 +68,7 @@ func (a *app) envFromSite(command *cobra.Command, l siteLookup, format string) e
 		answer.Changes, _ = loaded.Unload() // it fails only for a name that is refused below
 	}
 	if format == "json" {
-		record := lookupRecord{show.JSONFormat, answer.Entry, answer.Note, map[string]string{}, []string{}}
+		record := lookupRecord{show.JSONFormat, answer.Entry, answer.Note, answer.Cautions, map[string]string{}, []string{}}
 		for _, v := range answer.Changes {
 			if v.Remove {
 				record.Unset = append(record.Unset, v.Name)
@@ -80,12 +81,18 @@ func (a *app) envFromSite(command *cobra.Command, l siteLookup, format string) e
 	if err := results.WriteVariables(io.Discard, answer.Changes, format); err != nil {
 		answer = catalogue.Answer{Note: "nothing was set: " + err.Error()}
 	}
-	switch note := "autotune: " + show.Line(answer.Note); {
-	case answer.Note == "":
-	case format == "task-prolog":
-		fmt.Fprintln(a.term.Out, "print", note)
-	default:
-		fmt.Fprintln(a.term.Err, note)
+	say := func(text string) {
+		if line := "autotune: " + show.Line(text); format == "task-prolog" {
+			fmt.Fprintln(a.term.Out, "print", line)
+		} else {
+			fmt.Fprintln(a.term.Err, line)
+		}
+	}
+	if answer.Note != "" {
+		say(answer.Note)
+	}
+	for _, caution := range answer.Cautions {
+		say("caution: " + caution)
 	}
 	return results.WriteVariables(a.term.Out, answer.Changes, format)
 }

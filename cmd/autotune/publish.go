@@ -19,7 +19,7 @@ import (
 func newPublishCommand(a *app) *cobra.Command {
 	var site string
 	var options catalogue.Options
-	var list, history, withdraw bool
+	var list, history, withdraw, dryRun bool
 	var revision int
 	command := &cobra.Command{
 		Use:   "publish STUDY... --site DIR",
@@ -47,7 +47,9 @@ Each STUDY is a name from ` + "`autotune list`" + ` or the path of a study's fol
 			case actions != 1 || withdraw && len(names) == 0:
 				return usage.Errorf("give studies to publish, or else one of --withdraw ENTRY..., --rollback REVISION, --list and --history")
 			case len(names) > 0 && !withdraw:
-				return a.publish(command.Context(), site, names, options)
+				return a.publish(command.Context(), site, names, options, dryRun)
+			case dryRun:
+				return usage.Errorf("--dry-run shows what studies would set; give it with their names, and without --withdraw")
 			}
 			c, err := catalogue.Open(site)
 			switch {
@@ -68,6 +70,8 @@ Each STUDY is a name from ` + "`autotune list`" + ` or the path of a study's fol
 	flags.StringVar(&options.Workload, "workload", "", "`NAME` by which jobs ask for these entries (default: the study's workloads or command)")
 	flags.StringVar(&options.Partition, "partition", "", "Slurm `PARTITION` that the entries serve, or any (default: the study's)")
 	flags.BoolVar(&options.Force, "force", false, "publish settings that slow some traffic, or that gain less than the entry that they replace")
+	flags.StringSliceVar(&options.Allow, "allow", nil, "accept the variables that match `GLOB,...`, although they are not known tuning settings")
+	flags.BoolVar(&dryRun, "dry-run", false, "show what the studies would set, and publish nothing")
 	flags.BoolVar(&list, "list", false, "list the entries")
 	flags.BoolVar(&history, "history", false, "list the revisions")
 	flags.BoolVar(&withdraw, "withdraw", false, "take the named entries or studies out")
@@ -81,7 +85,7 @@ type changeRecord struct {
 	catalogue.Change
 }
 
-func (a *app) publish(ctx context.Context, site string, names []string, options catalogue.Options) error {
+func (a *app) publish(ctx context.Context, site string, names []string, options catalogue.Options, dryRun bool) error {
 	var studies []target.Stored
 	launchers := []string{"mpirun"}
 	for _, name := range names {
@@ -89,13 +93,16 @@ func (a *app) publish(ctx context.Context, site string, names []string, options 
 		if err != nil {
 			return err
 		}
-		// Identifying a launcher means running it, which is not done with one that another user names.
-		if studies = append(studies, s); s.Own() && len(s.Site.MPI.Launcher) > 0 {
+		// Identifying a launcher means running it, which is not done with one that another user could have named.
+		if studies = append(studies, s); catalogue.Trusted(s) && len(s.Site.MPI.Launcher) > 0 {
 			launchers = append(launchers, s.Site.MPI.Launcher[0])
 		}
 		if s.Conclusion.Verdict == study.Improved && len(s.NodeSettings) > 0 {
 			a.term.Note("Study " + s.Name + " also has node settings, which are not published; `autotune setup` writes those.")
 		}
+	}
+	if dryRun {
+		return a.previewEntries(site, studies, options)
 	}
 	options.Launchers = identifyLaunchers(ctx, launchers)
 	change, passedOver, err := catalogue.Publish(site, studies, options)
@@ -118,9 +125,25 @@ func (a *app) publish(ctx context.Context, site string, names []string, options 
 		if err != nil {
 			return err
 		}
-		sections = append(sections, e.Settings())
+		sections = append(sections, e.Settings("Published"))
 	}
 	return terminal.Result(a.term, changeRecord{show.JSONFormat, change}, append(sections, change.Summary(), c.Use())...)
+}
+
+func (a *app) previewEntries(site string, studies []target.Stored, options catalogue.Options) error {
+	type preview struct {
+		Format  int               `json:"format"`
+		Entries []catalogue.Entry `json:"entries"`
+	}
+	entries, err := catalogue.Prepare(site, studies, options)
+	if err != nil {
+		return err
+	}
+	var sections []doc.Section
+	for _, e := range entries {
+		sections = append(sections, e.Settings("Would publish"))
+	}
+	return terminal.Result(a.term, preview{show.JSONFormat, entries}, sections...)
 }
 
 // identifyLaunchers passes over one that it cannot identify, which a job will then ask for itself.

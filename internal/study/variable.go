@@ -3,6 +3,7 @@ package study
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"autotune/internal/space"
 )
@@ -24,6 +25,15 @@ type Variable struct {
 	Merge *Merge `json:"merge,omitempty"`
 	// Shares is set where several knobs need the variable. It has one entry for each, Knob's too.
 	Shares []Share `json:"shares,omitempty"`
+}
+
+// Caution is what the variable can break. It is the part of Reason after the first sentence, but for a knob file's free text.
+func (v Variable) Caution() string {
+	if string(v.Knob) == v.Name {
+		return ""
+	}
+	_, caution, _ := strings.Cut(v.Reason, ". ")
+	return caution
 }
 
 // Share is one knob's part in a variable, with what it adds to the Merge if there is one.

@@ -26,7 +26,7 @@ func BenchmarkSiteLookup(b *testing.B) {
 	}
 	binary, work, here := rig.Binary(b), b.TempDir(), site.Here(b)
 	dir := filepath.Join(work, "site")
-	publish := []string{"publish", "--site", dir, "--dir", work}
+	publish := []string{"publish", "--site", dir, "--dir", work, "--allow", "TUNED"}
 	for i := range entries {
 		s := site.Study(fmt.Sprint("s", i), here, 2+i%50)
 		s.Site.MPI, s.Request.Workloads = library.Identity(), []string{fmt.Sprint("work", i/50)}

@@ -44,7 +44,7 @@ func (a admin) study(name string, nodes int, edits ...func(*study.Study)) *study
 }
 
 func (a admin) publishCommand(args ...string) *exec.Cmd {
-	return exec.Command(rig.Binary(a), append([]string{"publish", "--site", a.site, "--dir", a.work}, args...)...)
+	return exec.Command(rig.Binary(a), append([]string{"publish", "--site", a.site, "--dir", a.work, "--allow", "TUNED*,DEVICE,EXCLUDE,LIST,RULES"}, args...)...)
 }
 
 func (a admin) publish(studies ...*study.Study) rig.Result {
@@ -123,7 +123,9 @@ func TestPublishRefusesWhatIsNotProvenSafe(t *testing.T) {
 	a := newAdmin(t)
 	Store(t, a.work, a.study("good", 2), a.study("lab", 2, func(s *study.Study) { s.Site.Lab = true }),
 		a.study("open", 2, func(s *study.Study) { s.Conclusion.Verdict = study.Unproven }),
-		a.study("harmful", 2, func(s *study.Study) { s.Conclusion.Harms = []study.Harm{{Pattern: "gather", Size: 1024}} }))
+		a.study("harmful", 2, func(s *study.Study) {
+			s.Conclusion.Harms = []study.Harm{{Pattern: "gather", Size: 1024, Speedup: study.Interval{Estimate: 0.5}}}
+		}))
 	for why, args := range map[string][]string{"lab result": {"lab", "--force"}, "autotune resume open": {"open"}, "slow down gather at 1 KiB": {"harmful"}} {
 		got := rig.Run(t, a.publishCommand(append(args, "good")...))
 		if _, err := os.Stat(a.site); got.Status != 2 || !strings.Contains(got.Stderr, why) || err == nil {
@@ -131,7 +133,7 @@ func TestPublishRefusesWhatIsNotProvenSafe(t *testing.T) {
 		}
 	}
 	rig.Must(t, a.publishCommand("harmful", "--force"))
-	a.want(InJob(2, 1), "", "harmful", "")
+	rig.WantText(t, a.job(InJob(2, 1), theLine).Stderr, "using entry harmful@", "caution: These settings slow down gather at 1 KiB (2.0x as long)")
 }
 
 func TestAPublishedGainIsNotLost(t *testing.T) {
@@ -145,17 +147,58 @@ func TestAPublishedGainIsNotLost(t *testing.T) {
 	a.want(InJob(2, 1), "", "", "found no job settings")
 }
 
+func TestAStudyThatFoundNothingHidesNoGainOfItsSize(t *testing.T) {
+	a := newAdmin(t)
+	a.publish(a.study("gain", 2))
+	keep := func(s *study.Study) { s.Conclusion.Verdict = study.Keep }
+	for name, edit := range map[string]func(*study.Study){
+		"workload":  func(s *study.Study) { s.Request.Workloads = []string{"md"} },
+		"mix":       func(s *study.Study) { s.Request.Workloads = []string{"md", "cfd"} },
+		"partition": func(s *study.Study) { s.Site.Partition = "batch" },
+	} {
+		rig.WantText(t, a.publish(a.study(name, 2, keep, edit)).Stdout, "Added: "+name)
+	}
+	a.publish(a.study("larger", 4, keep))
+	a.want(InJob(2, 1), "", "gain", "")
+	a.want(InJob(2, 1), "--workload cfd", "gain", "")
+	a.want(InJob(2, 1), "--workload md", "", "found no job settings")
+	a.want(InJob(4, 1), "", "", "entry larger@")
+}
+
+func TestSettingsForOneProgramGoOnlyToJobsThatAsk(t *testing.T) {
+	command := func(s *study.Study) { s.Request = study.Request{Command: study.Command{Argv: []string{"app"}}} }
+	library := func(s *study.Study) { s.Variables[0].Knob = "eager_limit" }
+	binding := study.Variable{Name: "HYDRA_BINDING", Value: "core", Knob: "mpich.binding"}
+	for name, edit := range map[string]func(*study.Study){
+		"knob file": func(*study.Study) {},
+		"binding":   func(s *study.Study) { library(s); s.Variables = append(s.Variables, binding) },
+		"inherited": func(s *study.Study) { library(s); s.Site.Start.Inherited = []study.Variable{binding} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newAdmin(t)
+			rig.WantText(t, a.publish(a.study("own", 2, command, edit)).Stdout, "only the jobs that ask with --workload app")
+			a.want(InJob(2, 1), "", "", "suits one program only")
+			a.want(InJob(2, 1), "--workload app", "own", "")
+			a.publish(a.study("general", 2, command, library))
+			rig.Must(t, a.publishCommand("own"))
+			a.want(InJob(2, 1), "", "general", "")
+			a.want(append(InJob(2, 1), "AUTOTUNE_WORKLOAD=app"), "", "own", "")
+		})
+	}
+}
+
 func TestTuningAgainKeepsWhatIsLoaded(t *testing.T) {
 	a := newAdmin(t)
 	// The job asks the catalogue too, which must not add settings to the baseline.
 	a.job(nil, `echo 'knobs: [{env: A, values: [1]}]' >a.yaml; echo 'knobs: [{env: B, values: [1]}]' >b.yaml
 		echo '`+theLine+`; echo cost $((100 - 60 * ${A-0} - 10 * ${B-0}))' >job.sh`)
+	app := []string{"AUTOTUNE_WORKLOAD=app"}
 	const tune = `autotune --dir . --runner local --metric 'cost (\d+)' --trials 16 `
-	const use = `; autotune publish --dir . --site "$SITE" --workload app $name >&2; ` + theLine + `; echo "got A=$A B=$B"`
+	const use = `; autotune publish --dir . --site "$SITE" --allow A,B --workload app $name >&2; export AUTOTUNE_WORKLOAD=app; ` + theLine + `; echo "got A=$A B=$B"`
 	rig.WantText(t, a.job(nil, `name=a; `+tune+`--name a --knobs a.yaml -- sh job.sh`+use).Stdout, "got A=1 B=\n")
-	rig.WantText(t, a.job(nil, theLine+`; name=b; `+tune+`--name b --knobs b.yaml -- sh job.sh`+use).Stdout, "1.33x", "got A=1 B=1")
+	rig.WantText(t, a.job(app, theLine+`; name=b; `+tune+`--name b --knobs b.yaml -- sh job.sh`+use).Stdout, "1.33x", "got A=1 B=1")
 	rig.WantText(t, a.job(nil, `. b/job.env; `+tune+`--name same --knobs b.yaml -- sh job.sh; unset A B; . same/job.env; echo "got A=$A B=$B"`).Stdout, "got A=1 B=1")
-	rig.WantText(t, a.job(nil, theLine+`; `+tune+`--name clean --clean --knobs a.yaml -- sh job.sh`).Stdout, "2.50x")
+	rig.WantText(t, a.job(app, theLine+`; `+tune+`--name clean --clean --knobs a.yaml -- sh job.sh`).Stdout, "2.50x")
 	// That is more than the 1.33x of entry b, but less than b gains together with a.
 	rig.WantText(t, a.job(nil, `name=clean`+use).Stdout, "got A=1 B=1")
 	rig.WantText(t, a.job(nil, `. a/job.env; `+theLine).Stderr, "study a are loaded, and two tuned sets cannot be mixed")
@@ -225,7 +268,7 @@ func TestEveryConsumerGetsValuesAndFilesWhole(t *testing.T) {
 
 func TestWhatOthersCanWriteIsRefused(t *testing.T) {
 	a := newAdmin(t)
-	a.job(nil, `umask 077; autotune publish --site "$SITE" --dir . `+Store(t, a.work, a.study("s", 2))[0])
+	a.job(nil, `umask 077; autotune publish --allow TUNED --site "$SITE" --dir . `+Store(t, a.work, a.study("s", 2))[0])
 	if closed := a.job(nil, `find "$SITE" ! -perm -o=r ! -name .lock`).Stdout; closed != "" {
 		t.Errorf("users cannot read %s", closed)
 	}
@@ -297,7 +340,7 @@ func TestConfirmNamesTheEntriesThatNoLongerHold(t *testing.T) {
 		echo '`+theLine+`; [ -z "$A" ] && echo cost 100 || cat $1.txt' >job.sh; echo cost 50 | tee {steady,worse,idle}.txt
 		for app in steady worse idle; do
 			autotune --dir . --runner local --metric 'cost (\d+)' --trials 16 --knobs a.yaml --name $app -- sh job.sh $app
-			autotune publish --dir . --site "$SITE" $app
+			autotune publish --dir . --site "$SITE" --allow A $app
 		done; echo cost 200 >worse.txt; echo cost 100 >idle.txt`)
 	a.publish(a.study("large", 8))
 	got := a.job(nil, theLine+`; autotune confirm --site "$SITE" --trials 16 || echo status $?`)

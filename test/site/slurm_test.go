@@ -72,7 +72,7 @@ func TestJobsUnderSlurmGetTheirOwnSettings(t *testing.T) {
 	c := newCluster(t, 4)
 	Store(t, c.Dir, c.railStudy("open2", "mpirun", "hs0", 2), c.railStudy("open3", "mpirun", "hs1", 3),
 		c.railStudy("mpich2", "mpirun.mpich", "hs1", 2), c.railStudy("mpich3", "mpirun.mpich", "hs0", 3))
-	c.sh(`autotune publish --dir . --site "$SITE" open2 open3 mpich2 mpich3; ssh tb4 ip link set hs0 down
+	c.sh(`autotune publish --dir . --site "$SITE" --allow TUNED open2 open3 mpich2 mpich3; ssh tb4 ip link set hs0 down
 		mpicc -O2 -o halo ` + rig.Path("test", "mpi", "testdata", "halo.c"))
 	// Each way runs in a shell of its own, and says what the job's last node gets.
 	c.write("job.sh", fmt.Sprintf(`#!/bin/bash -e
@@ -110,6 +110,9 @@ func TestJobsUnderSlurmGetTheirOwnSettings(t *testing.T) {
 	rig.WantText(t, c.sh(`salloc -w tb[1-2]`+ask).Stdout, "got open2")
 	rig.WantText(t, c.sh(`autotune env --site "$SITE" --hosts tb1,tb3`).Stdout, "TUNED=open2")
 	rig.WantText(t, c.sh(`autotune env --site "$SITE" --hosts tb1,tb4`).Stderr, "no link on tb4")
+
+	// The first component has the rail, and the second does not.
+	rig.WantText(t, c.sh(`salloc -w tb[1-2] : -w tb4`+ask).Stderr, "nothing was set: this job is heterogeneous")
 
 	c.sh(`echo "TaskProlog=$SITE/task-prolog.sh" >>"$SLURM_CONF"; scontrol reconfigure; sleep 1
 		sbatch -o prolog.out -w tb[1-2] --wrap 'srun printenv TUNED'; sbatch -o untuned.out -w tb[3-4] --wrap 'srun sh -c "echo got \$TUNED"'`)

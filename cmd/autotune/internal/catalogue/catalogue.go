@@ -35,6 +35,10 @@ type Key struct {
 	ID string `json:"id"`
 	// Workloads are the names that a job may ask for.
 	Workloads []string `json:"workloads"`
+	// OnRequest says that the settings suit one program, so that only a job that names the workload gets them.
+	OnRequest bool `json:"on_request,omitempty"`
+	// Idle says that the entry sets nothing.
+	Idle bool `json:"idle,omitempty"`
 	study.Conditions
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"autotune/internal/inventory"
+	"autotune/internal/show"
 	"autotune/internal/study"
 	"autotune/knobs"
 )
@@ -32,6 +33,7 @@ func (c *Catalogue) Choose(job study.Conditions, workload string) (Key, error) {
 		func(k Key) string { return k.difference(job, study.PartitionAspect) },
 		func(k Key) string { return k.difference(job, inventory.Hardware) },
 		func(k Key) string { return k.otherLibrary(job, study.VersionAspect) },
+		func(k Key) string { return k.unasked(workload) },
 	} {
 		latest := keys[len(keys)-1]
 		if keys = slices.DeleteFunc(keys, func(k Key) bool { return misfit(k) != "" }); len(keys) == 0 {
@@ -44,6 +46,11 @@ func (c *Catalogue) Choose(job study.Conditions, workload string) (Key, error) {
 	if len(near) == 0 {
 		return Key{}, fmt.Errorf("this job has %s, and the entries were measured at %s", size(job), sizes(keys))
 	}
+	// A search can miss what another found, so a study that found nothing counts only where it is nearer to the job's size.
+	gains := slices.DeleteFunc(slices.Clone(near), func(k Key) bool { return k.Idle })
+	near = slices.DeleteFunc(near, func(k Key) bool {
+		return k.Idle && slices.ContainsFunc(gains, func(gain Key) bool { return distance(gain.PPN, job.PPN) <= distance(k.PPN, job.PPN) })
+	})
 	slices.Reverse(near) // of equals, the latest
 	return slices.MinFunc(near, func(a, b Key) int {
 		return cmp.Or(cmp.Compare(b.specific(), a.specific()), cmp.Compare(distance(a.PPN, job.PPN), distance(b.PPN, job.PPN)), a.compareBreadth(b, workload))
@@ -56,6 +63,16 @@ func (k Key) otherWorkload(workload string) string {
 	}
 	return fmt.Sprintf("no entry is for the workload %q", workload)
 }
+
+func (k Key) unasked(workload string) string {
+	if workload != "" || !k.OnRequest {
+		return ""
+	}
+	return fmt.Sprintf("entry %s suits one program only; a job that runs it asks with %s", k.ID, k.request())
+}
+
+// request is the flag with which a job asks for the entry.
+func (k Key) request() string { return show.Command("--workload", cmp.Or(k.Workloads...)) }
 
 func (k Key) otherLibrary(job study.Conditions, aspect inventory.Aspect) string {
 	switch {

@@ -1,6 +1,7 @@
 package catalogue
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ import (
 // patience bounds how long a job waits for its settings.
 const patience = 30 * time.Second
 
+// WorkloadVariable names a job's workload where no flag can, as for the module and the prolog.
+const WorkloadVariable = "AUTOTUNE_WORKLOAD"
+
 // sourcePrefix begins the study.Loaded.Source of an entry.
 const sourcePrefix = "entry "
 
@@ -29,6 +33,8 @@ type Answer struct {
 	Changes []study.Variable
 	// Note is one line for the job's log.
 	Note string
+	// Cautions say what the settings can break or slow down.
+	Cautions []string
 }
 
 // Lookup finds a job's settings. Whatever goes wrong, the job is to run without them, so there is no error.
@@ -57,7 +63,7 @@ func Lookup(ctx context.Context, dir string, job Job) Answer {
 		return nothing(undone, err)
 	}
 	changes, users := e.changes()
-	answer := Answer{Entry: e.ID, Note: fmt.Sprintf("using entry %s, measured on %s", e.ID, size(e.Conditions))}
+	answer := Answer{Entry: e.ID, Cautions: e.cautions(changes), Note: fmt.Sprintf("using entry %s, measured on %s", e.ID, size(e.Conditions))}
 	if users != nil {
 		answer.Note += "; your own " + strings.Join(users, ", ") + " stays, and the settings that go with it are left out"
 	}
@@ -66,6 +72,10 @@ func Lookup(ctx context.Context, dir string, job Job) Answer {
 }
 
 func find(ctx context.Context, dir string, job Job) (Entry, error) {
+	// Every component inherits the script's environment, but Slurm's usual variables describe only the first.
+	if os.Getenv("SLURM_HET_SIZE") != "" && !job.Where.NameHosts() {
+		return Entry{}, errors.New("this job is heterogeneous, and an entry is for one kind of node")
+	}
 	c, err := Open(dir)
 	if err != nil {
 		return Entry{}, err
@@ -77,9 +87,9 @@ func find(ctx context.Context, dir string, job Job) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	key, err := c.Choose(conditions, job.Workload)
+	key, err := c.Choose(conditions, cmp.Or(job.Workload, os.Getenv(WorkloadVariable)))
 	if err != nil && len(place.nodes.Hosts) == 0 {
-		err = fmt.Errorf("%w (this shell is in no scheduler's job; name a job's nodes with --hosts)", err)
+		err = fmt.Errorf("this shell is in no scheduler's job and has no --hosts, so it counts as a job on this machine alone: %w", err)
 	}
 	if err != nil {
 		return Entry{}, err

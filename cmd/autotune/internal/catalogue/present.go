@@ -3,12 +3,14 @@ package catalogue
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"autotune/internal/doc"
 	"autotune/internal/show"
+	"autotune/internal/study"
 	"autotune/knobs"
 )
 
@@ -17,11 +19,11 @@ func (c *Catalogue) Listing(entries []Entry) doc.Section {
 	section := doc.Section{Title: fmt.Sprintf("%s, revision %d", c.Dir, c.Revision), Table: doc.NewTable(
 		doc.Words("entry"), doc.Words("workload"), doc.Words("MPI"), doc.Words("partition"), doc.Figures("nodes"), doc.Figures("ppn"), doc.Words("measured"), doc.Words("speed-up"))}
 	for _, e := range entries {
-		library := "any"
-		if e.MPI.Name != "" {
-			library = knobs.MPITitle(e.MPI)
+		workloads := strings.Join(e.Workloads, ", ")
+		if e.OnRequest {
+			workloads += " (on request)"
 		}
-		section.Table.Add(e.ID, strings.Join(e.Workloads, ", "), library, cmp.Or(e.Partition, AnyPartition),
+		section.Table.Add(e.ID, workloads, e.library(), e.partition(),
 			strconv.Itoa(e.Nodes), strconv.Itoa(e.PPN), e.Measured.Format(time.DateOnly), e.gain())
 	}
 	if len(entries) == 0 {
@@ -34,7 +36,7 @@ func (e Entry) gain() string {
 	text := fmt.Sprintf("%.2fx", e.Speedup.Estimate)
 	switch {
 	case len(e.Variables) == 0:
-		return "sets nothing"
+		return "none, so it sets nothing"
 	case e.Speedup.Estimate == 0:
 		return "as " + e.Start.Source
 	case len(e.Start.Inherited) > 0:
@@ -46,17 +48,60 @@ func (e Entry) gain() string {
 	return text
 }
 
-// Settings shows what an entry puts into the environment of other people's jobs.
-func (e Entry) Settings() doc.Section {
-	section := doc.Section{Title: "Published " + e.ID, Text: []string{fmt.Sprintf("For %s on %s: %s.", strings.Join(e.Workloads, ", "), size(e.Conditions), e.gain())}}
-	for _, v := range e.Variables {
-		line := "  " + v.Name + "=" + show.Command(v.Value)
-		if v.Remove {
-			line = "  unset " + v.Name
+// Settings shows what an entry puts into the environment of other people's jobs. verb says what has become of the entry.
+func (e Entry) Settings(verb string) doc.Section {
+	jobs := "every job that fits, whatever program it runs"
+	if e.OnRequest {
+		jobs = "only the jobs that ask with " + e.request() + ", since the settings suit one program"
+	}
+	section := doc.Section{Title: verb + " " + e.ID, Text: []string{
+		fmt.Sprintf("Measured with %s on %s. Speed-up: %s.", strings.Join(e.Workloads, ", "), size(e.Conditions), e.gain()),
+		fmt.Sprintf("For MPI: %s. For partition: %s.", e.library(), e.partition()),
+		"It serves " + jobs + ".",
+	}}
+	// These are the values for a job that has none of its own, whatever the study's record says came of them.
+	variables := study.Resolve(e.Variables, study.Surroundings{Getenv: func(string) string { return "" }})
+	for _, v := range variables {
+		line := "  " + assignment(v)
+		if v.Inferred {
+			line += "  (inferred, not measured)"
 		}
 		section.Text = append(section.Text, line)
 	}
+	for _, caution := range e.cautions(variables) {
+		section.Text = append(section.Text, "Caution: "+caution+".")
+	}
 	return section
+}
+
+func assignment(v study.Variable) string {
+	if v.Remove {
+		return "unset " + v.Name
+	}
+	return v.Name + "=" + show.Command(v.Value)
+}
+
+// cautions says what some of the entry's variables can break or slow down.
+func (e Entry) cautions(variables []study.Variable) (cautions []string) {
+	for _, v := range variables {
+		if caution := v.Caution(); caution != "" && !slices.Contains(cautions, caution) {
+			cautions = append(cautions, caution)
+		}
+	}
+	if len(e.Harms) > 0 {
+		cautions = append(cautions, "These settings slow down "+harmed(e.Harms))
+	}
+	return cautions
+}
+
+func (k Key) library() string { return cmp.Or(knobs.MPITitle(k.MPI), "any") }
+
+// partition is quoted so that one called "all" is not read as every partition.
+func (k Key) partition() string {
+	if k.Partition == "" {
+		return AnyPartition
+	}
+	return strconv.Quote(k.Partition)
 }
 
 // HistoryTable has a row for each entry that a change added or removed.

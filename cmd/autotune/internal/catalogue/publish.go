@@ -25,6 +25,8 @@ const AnyPartition = "any"
 type Options struct {
 	// Force accepts settings that slow some traffic, and lets an entry replace one that gained more.
 	Force bool
+	// Allow has globs for the variables to accept although they are not known tuning settings.
+	Allow []string
 	// Workload and Partition, unless empty, take the place of the studies' own.
 	Workload, Partition string
 	// Launchers identifies MPI launchers by their stamps.
@@ -34,15 +36,9 @@ type Options struct {
 // Publish adds an entry for each study, in place of any for the same jobs. If one study is refused, none is added.
 // It returns a sentence for each study that it passed over in order to keep a published gain.
 func Publish(dir string, studies []target.Stored, o Options) (change Change, passedOver []string, err error) {
-	entries, refusals := make([]Entry, len(studies)), make([]error, len(studies))
-	for i, s := range studies {
-		entries[i], refusals[i] = newEntry(s, o)
-		if !s.Own() {
-			askOnPath(entries[i].Variables)
-		}
-	}
-	if err := errors.Join(refusals...); err != nil {
-		return change, nil, fmt.Errorf("%w\nNothing was published", err)
+	entries, err := Prepare(dir, studies, o)
+	if err != nil {
+		return change, nil, err
 	}
 	if err := makeFolder(dir); err != nil {
 		return change, nil, usage.Errorf("cannot make the catalogue's folder: %w; name another with --site", err)
@@ -71,13 +67,49 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 	return change, passedOver, err
 }
 
-func newEntry(s target.Stored, o Options) (Entry, error) {
-	e := Entry{Key: Key{Conditions: s.Conditions()}, Study: s.Name, Measured: s.Created, Hosts: s.Site.Hosts, Start: s.Site.Start, Files: map[string]string{}}
+// Prepare returns the entries that the studies would become. It changes nothing.
+func Prepare(dir string, studies []target.Stored, o Options) ([]Entry, error) {
+	if f, err := openFolder(dir); err == nil {
+		dir = f.Dir
+	}
+	entries, refusals := make([]Entry, len(studies)), make([]error, len(studies))
+	for i, s := range studies {
+		entries[i], refusals[i] = newEntry(dir, s, o)
+	}
+	if err := errors.Join(refusals...); err != nil {
+		return nil, fmt.Errorf("%w\nNothing was published", err)
+	}
+	return entries, nil
+}
+
+// ownVariables are the settings that a study has confirmed. They name no launcher, since a job brings its own.
+func ownVariables(s *study.Study) []study.Variable {
+	if s.Conclusion.Verdict != study.Improved {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.Variables), func(v study.Variable) bool { return v.Knob == space.Library })
+}
+
+// suitsOneProgram reports whether a study's settings say nothing about another program. A binding changes the speed
+// of computing, and no check for slowdowns covers what a knob file's variable does to other programs.
+func suitsOneProgram(s *study.Study) bool {
+	fromFile := func(v study.Variable) bool { return string(v.Knob) == v.Name }
+	places := func(v study.Variable) bool {
+		role := v.Knob[strings.LastIndex(string(v.Knob), ".")+1:] // an inherited variable's knob is not among the study's
+		return role == "binding" || role == "mapping"
+	}
+	own, inherited := ownVariables(s), s.Site.Start.Inherited
+	return slices.ContainsFunc(slices.Concat(own, inherited), places) || slices.ContainsFunc(inherited, fromFile) ||
+		len(s.Request.Command.Argv) > 0 && slices.ContainsFunc(own, fromFile)
+}
+
+func newEntry(dir string, s target.Stored, o Options) (Entry, error) {
+	e := Entry{Key: Key{Conditions: s.Conditions(), OnRequest: suitsOneProgram(s.Study)}, Study: s.Name, Measured: s.Created, Hosts: s.Site.Hosts, Start: s.Site.Start, Files: map[string]string{}}
 	switch verdict := s.Conclusion.Verdict; {
 	case s.Site.Lab:
 		return e, usage.Errorf("study %s is a lab result, which says nothing about real nodes; tune on those, with --hosts or --submit", s.Name)
 	case verdict == study.Improved:
-		e.Variables, e.Speedup, e.Harms = s.Variables, s.Conclusion.Speedup, s.Conclusion.Harms
+		e.Variables, e.Speedup, e.Harms = ownVariables(s.Study), s.Conclusion.Speedup, s.Conclusion.Harms
 		for _, file := range s.Files {
 			e.Files[file.Variable] = file.Name
 		}
@@ -87,10 +119,18 @@ func newEntry(s target.Stored, o Options) (Entry, error) {
 	if len(e.Harms) > 0 && !o.Force {
 		return e, usage.Errorf("the settings of study %s slow down %s; add --force if the gain is worth that", s.Name, harmed(e.Harms))
 	}
-	e.Variables = e.Start.Whole(e.Variables)
-	if err := results.WriteVariables(io.Discard, e.Variables, "sh"); err != nil {
+	all := slices.Concat(e.Variables, e.Start.Inherited)
+	if err := cmp.Or(results.WriteVariables(io.Discard, all, "sh"), checkAlternatives(all)); err != nil {
 		return e, fmt.Errorf("study %s: %w", s.Name, err)
 	}
+	if err := (vetting{dir, e.Files, o.Allow}).check(s.Name, all); err != nil {
+		return e, err
+	}
+	if !Trusted(s) {
+		askOnPath(all)
+	}
+	e.Variables = e.Start.Whole(e.Variables)
+	e.Idle = len(e.Variables) == 0
 	e.Devices = s.Site.DevicesOf(e.Variables)
 	for _, knob := range s.Offer.Knobs {
 		if knob.Is(space.Fabric) || knob.Is(space.Rails) || knob.Is("transport") {
@@ -107,23 +147,6 @@ func newEntry(s target.Stored, o Options) (Entry, error) {
 	content, err := encode(e)
 	e.ID = fmt.Sprintf("%s@%.4x", s.Name, sha256.Sum256(fmt.Append(content, s.Files)))
 	return e, err
-}
-
-// askOnPath keeps jobs from running a program that another user's study names, when they merge its lists.
-func askOnPath(variables []study.Variable) {
-	for _, v := range variables {
-		if v.Merge == nil {
-			continue
-		}
-		if v.Merge.Info != "" {
-			v.Merge.Info = "ompi_info"
-		}
-		for _, other := range []*study.Variable{v.Merge.Instead, v.Merge.Usual} {
-			if other != nil {
-				askOnPath([]study.Variable{*other})
-			}
-		}
-	}
 }
 
 func (k Key) studyName() string { return k.ID[:max(0, strings.LastIndex(k.ID, "@"))] }
@@ -145,13 +168,20 @@ func workloadsOf(s *study.Study, o Options) (names []string) {
 func harmed(harms []study.Harm) string {
 	var kinds []string
 	for _, harm := range harms {
-		kinds = append(kinds, fmt.Sprintf("%s at %s (%.2fx)", harm.Pattern, show.Size(harm.Size), harm.Speedup.Estimate))
+		where := ""
+		if harm.WithinNode {
+			where = " within a node"
+		}
+		kinds = append(kinds, fmt.Sprintf("%s at %s%s (%.1fx as long)", harm.Pattern, show.Size(harm.Size), where, 1/harm.Speedup.Estimate))
 	}
 	return strings.Join(kinds, ", ")
 }
 
-// replaces reports whether k serves exactly the jobs that old does.
-func (k Key) replaces(old Key) bool {
+// replaces reports whether k takes old's place. An entry that jobs must ask for leaves one that serves them all.
+func (k Key) replaces(old Key) bool { return k.rivals(old) && (!k.OnRequest || old.OnRequest) }
+
+// rivals reports whether two entries are for the same work under the same conditions.
+func (k Key) rivals(old Key) bool {
 	return slices.Equal(k.Workloads, old.Workloads) && k.MPI.Name == old.MPI.Name && k.Partition == old.Partition &&
 		k.Same(old.Conditions, study.SizeAspect) && k.Same(old.Conditions, study.ForJobs...)
 }
@@ -159,7 +189,7 @@ func (k Key) replaces(old Key) bool {
 // lossBy says how e would give up a gain that is published. A search can miss what an earlier one found.
 func (c *Catalogue) lossBy(e Entry) (string, error) {
 	for _, key := range c.Keys {
-		if !e.replaces(key) {
+		if !e.rivals(key) {
 			continue
 		}
 		old, err := c.Entry(key.ID)
@@ -189,8 +219,12 @@ func (c *Catalogue) write(e Entry, stored target.Stored) error {
 	if c.check(entriesFolder, e.ID, entryFile) == nil {
 		return nil
 	}
-	s := stored.Study
-	if !stored.Own() {
+	// A retest sets the record's variables, so it must have none that the entry lacks.
+	s := new(*stored.Study)
+	if s.Variables = ownVariables(s); s.Conclusion.Verdict != study.Improved {
+		s.Files = nil
+	}
+	if !Trusted(stored) {
 		s = withoutPrograms(s)
 	}
 	for _, file := range s.Files {

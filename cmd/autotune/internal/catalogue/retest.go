@@ -72,17 +72,9 @@ func (c *Catalogue) requestFor(s *study.Study, asked study.Request) study.Reques
 	return r
 }
 
-// withoutPrograms returns a copy of a study that names no program to run, for one that came from another user.
-func withoutPrograms(s *study.Study) *study.Study {
-	safe := *s
-	safe.Request.Launchers, safe.Request.Compiler, safe.Site.MPI.Launcher = nil, "", nil
-	safe.Request.Command = study.Command{}
-	return &safe
-}
-
 func (c *Catalogue) testable(ctx context.Context, e Entry, r study.Request, job study.Conditions) (err error) {
 	if len(r.Workloads)+len(r.Command.Argv) == 0 {
-		return errors.New("its command is another user's; give one after --")
+		return errors.New("others could have written its command; give one after --")
 	}
 	if e.MPI.Name != "" {
 		if job.MPI, err = c.library(ctx, knobs.MPIRequest{Launcher: cmp.Or(r.Launchers...), Named: r.Library, Command: r.Command.Argv}); err != nil {
