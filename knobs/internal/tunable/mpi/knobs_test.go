@@ -101,7 +101,7 @@ func TestTheEnvironmentIsTheBaseline(t *testing.T) {
 	t.Setenv("OMPI_MCA_mpi_yield_when_idle", "1")
 	t.Setenv("OMPI_MCA_btl_tcp_if_exclude", "lo")
 	k := named(t, "openmpi:4.1").Knobs(twoRails(), Use{})
-	if knob, _ := k.Offer().Knobs.Find(waitKnob); knob.Default != "yield" || !mentions(k.Notes(), "baseline", "mpi_yield_when_idle") {
+	if knob, _ := k.Offer().Knobs.Find(waitKnob); knob.Default != "yield" || !mentions(k.Notes(), "current settings", "mpi_yield_when_idle") {
 		t.Errorf("default %s, notes %q", knob.Default, k.Notes())
 	}
 	wantVariables(t, k, "wait=poll fabric=hs0", "OMPI_MCA_mpi_yield_when_idle=0", "OMPI_MCA_btl_tcp_if_exclude=lo")
