@@ -140,7 +140,7 @@ func TestAPublishedGainIsNotLost(t *testing.T) {
 	a := newAdmin(t)
 	a.publish(a.study("first", 2))
 	missed := a.study("missed", 2, func(s *study.Study) { s.Conclusion.Verdict = study.Keep })
-	less := a.study("less", 2, func(s *study.Study) { s.Conclusion.Speedup = study.Interval{Estimate: 1.2, Low: 1.1, High: 1.3} })
+	less := a.study("less", 2, func(s *study.Study) { s.Conclusion.Speedup = study.Interval{Estimate: 1.4, Low: 1.01, High: 1.95} })
 	rig.WantText(t, a.publish(missed, less).Stderr, "missed did not do better", "less did not do better")
 	a.want(InJob(2, 1), "", "first", "")
 	rig.Must(t, a.publishCommand("missed", "--force"))

@@ -187,6 +187,7 @@ func (k Key) rivals(old Key) bool {
 }
 
 // lossBy says how e would give up a gain that is published. A search can miss what an earlier one found.
+// It compares estimates, since a noisy study's interval would overlap any other.
 func (c *Catalogue) lossBy(e Entry) (string, error) {
 	for _, key := range c.Keys {
 		if !e.rivals(key) {
@@ -196,7 +197,7 @@ func (c *Catalogue) lossBy(e Entry) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if len(old.Variables) > 0 && (e.Speedup.Estimate == 0 || len(e.Variables) == 0 || c.overallGain(e).High < c.overallGain(old).Low) {
+		if len(old.Variables) > 0 && (e.Speedup.Estimate == 0 || len(e.Variables) == 0 || c.overallGain(e) < c.overallGain(old)) {
 			return fmt.Sprintf("Study %s did not do better than entry %s, which therefore stays. Retest it with `autotune confirm --site`, or replace it with --force.",
 				e.Study, old.ID), nil
 		}
@@ -205,11 +206,11 @@ func (c *Catalogue) lossBy(e Entry) (string, error) {
 }
 
 // overallGain is an entry's speed-up together with that of the entries on top of which it was measured.
-func (c *Catalogue) overallGain(e Entry) study.Interval {
-	gain, seen := study.Interval{Low: 1, High: 1}, map[string]bool{}
+func (c *Catalogue) overallGain(e Entry) float64 {
+	gain, seen := 1.0, map[string]bool{}
 	for err := error(nil); err == nil && !seen[e.ID]; e, err = c.Entry(strings.TrimPrefix(e.Start.Source, sourcePrefix)) {
 		seen[e.ID] = true
-		gain.Low, gain.High = gain.Low*cmp.Or(e.Speedup.Low, 1), gain.High*cmp.Or(e.Speedup.High, 1)
+		gain *= cmp.Or(e.Speedup.Estimate, 1)
 	}
 	return gain
 }
