@@ -128,7 +128,7 @@ func (s *session) sshCommand() (func(host string) *exec.Cmd, error) {
 	}
 	if words == nil {
 		if _, err := exec.LookPath("ssh"); err != nil {
-			return nil, usage.Errorf("ssh is not installed here; install it, or name a stand-in with --rsh")
+			return nil, usage.Errorf("ssh is not installed here; install it, or name a replacement with --rsh")
 		}
 		seconds := int(s.Patience.Seconds())
 		// Keep-alives end an ssh whose link is cut after the controller was killed.

@@ -69,7 +69,7 @@ Each STUDY is a name from ` + "`autotune list`" + ` or the path of a study's fol
 	flags.StringVar(&site, "site", "", "`DIR` that holds the catalogue")
 	flags.StringVar(&options.Workload, "workload", "", "`NAME` by which jobs ask for these entries (default: the study's workloads or command)")
 	flags.StringVar(&options.Partition, "partition", "", "Slurm `PARTITION` that the entries serve, or any (default: the study's)")
-	flags.BoolVar(&options.Force, "force", false, "publish settings that slow some traffic, or that gain less than the entry that they replace")
+	flags.BoolVar(&options.Force, "force", false, "publish settings that slow some traffic, can break some reductions, or gain less than the entry that they replace")
 	flags.StringSliceVar(&options.Allow, "allow", nil, "accept the variables that match `GLOB,...`, although they are not known tuning settings")
 	flags.BoolVar(&dryRun, "dry-run", false, "show what the studies would set, and publish nothing")
 	flags.BoolVar(&list, "list", false, "list the entries")

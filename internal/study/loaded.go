@@ -45,8 +45,11 @@ func (l Loaded) Marker() Variable {
 		if v.Knob != "" {
 			fields.Set("knob."+v.Name, string(v.Knob))
 		}
-		if caution := v.Caution(); caution != "" {
-			fields.Set("caution."+v.Name, caution)
+		if v.Caution != "" {
+			fields.Set("caution."+v.Name, v.Caution)
+		}
+		if v.NeedsCommutative {
+			fields.Set("commutative."+v.Name, "yes")
 		}
 		if v.Merge != nil {
 			merge, _ := json.Marshal(v.Merge) // it holds only text
@@ -66,9 +69,7 @@ func CurrentlyLoaded() Loaded {
 	l := Loaded{Source: fields.Get("source"), Published: fields.Has("published"), Set: assignments(fields["set"]), Was: assignments(fields["was"])}
 	for i, v := range l.Set {
 		l.Set[i].Devices, l.Set[i].Knob = fields["devices."+v.Name], space.Name(fields.Get("knob."+v.Name))
-		if caution := fields.Get("caution." + v.Name); caution != "" {
-			l.Set[i].Reason = ". " + caution // Begin supplies the first sentence
-		}
+		l.Set[i].Caution, l.Set[i].NeedsCommutative = fields.Get("caution."+v.Name), fields.Has("commutative."+v.Name)
 		if json.Unmarshal([]byte(fields.Get("merge."+v.Name)), &l.Set[i].Merge) != nil {
 			l.Set[i].Merge = nil
 		}
@@ -147,7 +148,7 @@ func Begin(clean bool, prefixes []string) (Start, error) {
 	for _, v := range loaded.Set {
 		forThisJob := v.Merge != nil && v.Merge.Rule == AddToExports
 		if value, isSet := os.LookupEnv(v.Name); isSet != v.Remove && !forThisJob {
-			v.Value, v.Reason = value, "Kept from "+loaded.Source+", which was loaded in every run"+v.Reason
+			v.Value, v.Reason = value, "Kept from "+loaded.Source+", which was loaded in every run"
 			start.Inherited = append(start.Inherited, v)
 		}
 	}

@@ -3,7 +3,6 @@ package study
 import (
 	"os"
 	"slices"
-	"strings"
 
 	"autotune/internal/space"
 )
@@ -17,6 +16,10 @@ type Variable struct {
 	// Knob is the one that the line serves. It is empty for plumbing, such as forwarding to remote ranks.
 	Knob   space.Name `json:"knob,omitempty"`
 	Reason string     `json:"reason,omitempty"`
+	// Caution is a sentence that says what the line can break.
+	Caution string `json:"caution,omitempty"`
+	// NeedsCommutative says that a reduction whose operation is not commutative can give wrong results with it.
+	NeedsCommutative bool `json:"needs_commutative,omitempty"`
 	// Inferred says that the variable's reader never ran: the value follows from another engine's result.
 	Inferred bool `json:"inferred,omitempty"`
 	// Devices lists the interfaces ("ib0") and adapter ports ("mlx5_0:1") that the value relies on.
@@ -25,15 +28,6 @@ type Variable struct {
 	Merge *Merge `json:"merge,omitempty"`
 	// Shares is set where several knobs need the variable. It has one entry for each, Knob's too.
 	Shares []Share `json:"shares,omitempty"`
-}
-
-// Caution is what the variable can break. It is the part of Reason after the first sentence, but for a knob file's free text.
-func (v Variable) Caution() string {
-	if string(v.Knob) == v.Name {
-		return ""
-	}
-	_, caution, _ := strings.Cut(v.Reason, ". ")
-	return caution
 }
 
 // Share is one knob's part in a variable, with what it adds to the Merge if there is one.

@@ -185,6 +185,9 @@ func (f *file) reason(v study.Variable) string {
 		parts = append(parts, "part of the settings that were confirmed")
 	}
 	why := strings.Join(parts, ": ")
+	if v.Caution != "" {
+		why += ". " + v.Caution
+	}
 	if v.Inferred {
 		why += fmt.Sprintf(" [inferred from the %s engine's result, not measured]", f.Engine)
 	}

@@ -24,7 +24,7 @@ func (r Report) Findings(network inventory.Network) []inventory.Finding {
 	if r.Healthy.Failure != "" {
 		remedy := "check that the nodes are on one switch or VLAN, and that no firewall blocks high TCP ports between them"
 		if network.Kind == inventory.RDMA {
-			remedy = "mend that cause, and try ib_send_bw between two of the nodes by hand"
+			remedy = "fix that cause, and try ib_send_bw between two of the nodes by hand"
 		}
 		return []inventory.Finding{{
 			ID: "network-silent", Severity: inventory.Error, Nodes: hosts(network), Device: network.Name,

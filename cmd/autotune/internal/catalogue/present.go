@@ -84,8 +84,8 @@ func assignment(v study.Variable) string {
 // cautions says what some of the entry's variables can break or slow down.
 func (e Entry) cautions(variables []study.Variable) (cautions []string) {
 	for _, v := range variables {
-		if caution := v.Caution(); caution != "" && !slices.Contains(cautions, caution) {
-			cautions = append(cautions, caution)
+		if v.Caution != "" && !slices.Contains(cautions, v.Caution) {
+			cautions = append(cautions, v.Caution)
 		}
 	}
 	if len(e.Harms) > 0 {

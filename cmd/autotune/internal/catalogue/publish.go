@@ -23,7 +23,7 @@ const AnyPartition = "any"
 
 // Options says how studies are published.
 type Options struct {
-	// Force accepts settings that slow some traffic, and lets an entry replace one that gained more.
+	// Force accepts settings that slow some traffic or can break some programs, and lets an entry replace one that gained more.
 	Force bool
 	// Allow has globs for the variables to accept although they are not known tuning settings.
 	Allow []string
@@ -118,6 +118,10 @@ func newEntry(dir string, s target.Stored, o Options) (Entry, error) {
 	}
 	if len(e.Harms) > 0 && !o.Force {
 		return e, usage.Errorf("the settings of study %s slow down %s; add --force if the gain is worth that", s.Name, harmed(e.Harms))
+	}
+	if slices.ContainsFunc(e.Variables, func(v study.Variable) bool { return v.NeedsCommutative }) && !o.Force {
+		return e, usage.Errorf("the reduction algorithms of study %s can give wrong results in a program whose own operation is not commutative; "+
+			"tune again with --skip '*reduce*', or add --force if no job at the site has such an operation", s.Name)
 	}
 	all := slices.Concat(e.Variables, e.Start.Inherited)
 	if err := cmp.Or(results.WriteVariables(io.Discard, all, "sh"), checkAlternatives(all)); err != nil {

@@ -44,7 +44,15 @@ func (c Collective) total(size, ranks int) int {
 	return size
 }
 
-const sumsCaveat = "Another reduction algorithm can change floating-point results"
+// cautionOfSums marks the settings that choose a reduction's algorithm.
+func cautionOfSums(settings []setting, needsCommutative bool) {
+	for i := range settings {
+		settings[i].caution, settings[i].needsCommutative = "Another reduction algorithm can change floating-point results", needsCommutative
+		if needsCommutative {
+			settings[i].caution += ", and some are wrong for a user-defined operation that is not commutative"
+		}
+	}
+}
 
 var collectives = []Collective{Allreduce, Broadcast, Gather, AllToAll, Allgather, Reduce, ReduceScatter}
 
@@ -63,6 +71,8 @@ type algorithm struct {
 	spelt string
 	// perRank says that it needs at least one number for each rank.
 	perRank bool
+	// needsCommutative says that the library runs it for any operation, although it reorders the operands.
+	needsCommutative bool
 }
 
 // listed takes each algorithm's name, and then how the library spells it.
@@ -79,7 +89,7 @@ func openMPIAlgorithms(l *Library) algorithmTable {
 	}
 	return algorithmTable{
 		algorithms: map[Collective][]algorithm{
-			Allreduce: {{name: "recursive-doubling", spelt: "3"}, {name: "ring", spelt: "4", perRank: true}, {name: "rabenseifner", spelt: "6", perRank: true}, {name: "reduce-broadcast", spelt: "2"}},
+			Allreduce: {{name: "recursive-doubling", spelt: "3"}, {name: "ring", spelt: "4", perRank: true, needsCommutative: true}, {name: "rabenseifner", spelt: "6", perRank: true}, {name: "reduce-broadcast", spelt: "2"}},
 			Broadcast: {{name: "binomial", spelt: "6"}, {name: "pipeline", spelt: "3"}, {name: "scatter-allgather", spelt: "8"}},
 			Gather:    {{name: "linear", spelt: "1"}, {name: "binomial", spelt: "2"}, {name: "linear-sync", spelt: "3"}},
 			AllToAll:  {{name: "linear", spelt: "1"}, {name: "pairwise", spelt: "2"}, {name: "bruck", spelt: "3"}},
@@ -183,8 +193,10 @@ func (k *Knobs) spellAlgorithm(s *speller, c Collective, name space.Value) {
 	if k.limited && len(sizes) > 0 {
 		reason = fmt.Sprintf("The %s algorithm for %s, at the measured sizes only", name, c)
 	}
+	chosen := k.algorithms[c][at]
+	settings := k.force(c, chosen.spelt, sizes)
 	if c.sums() {
-		reason += ". " + sumsCaveat
+		cautionOfSums(settings, chosen.needsCommutative)
 	}
-	s.add(c.knob(), reason, nil, k.force(c, k.algorithms[c][at].spelt, sizes)...)
+	s.add(c.knob(), reason, nil, settings...)
 }

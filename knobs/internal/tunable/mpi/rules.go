@@ -16,8 +16,8 @@ type ruleForm struct {
 	write func([]ruleSet) ([]setting, *study.JobFile)
 	// anyRanks says that the library applies a rule to communicators of every size.
 	anyRanks bool
-	// caveat is what a user must know beyond that the order of a sum can change.
-	caveat string
+	// needsCommutative says that the library applies a reduction's rules to any operation, although some algorithms reorder the operands.
+	needsCommutative bool
 }
 
 // ruleSet is one collective's rules: a list for each communicator size, and in each the sizes ascend.
@@ -108,7 +108,7 @@ func (k *Knobs) spellRules(s *speller, config space.Config) {
 			reason = "Algorithms by message size, for any number of ranks. Other sizes take preset 0, which can differ from the library's tuned default"
 		}
 		if slices.ContainsFunc(sets, func(set ruleSet) bool { return set.sums() }) {
-			reason += ". " + sumsCaveat + form.caveat
+			cautionOfSums(settings, form.needsCommutative)
 		}
 		s.add(sets[0].knob(), reason, nil, settings...)
 	}

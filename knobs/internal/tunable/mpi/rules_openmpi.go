@@ -30,7 +30,7 @@ func openMPIRules(l *Library) ruleForm {
 			file := &study.JobFile{Variable: openMPIRulesFile, Name: "openmpi-rules.txt", Text: openMPIRulesText(sets)}
 			return append(openMPITunedFirst(l), set(mca("coll_tuned_use_dynamic_rules"), "1"), set(file.Variable, file.Name)), file
 		},
-		caveat: ", and some are wrong for a user-defined operation that is not commutative",
+		needsCommutative: true,
 	}
 }
 

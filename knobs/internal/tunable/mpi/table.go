@@ -140,8 +140,9 @@ type setting struct {
 	counts bool
 	// merge, if set, makes the value from the one that the variable has.
 	merge *study.Merge
-	// caution is a sentence that goes with it.
-	caution string
+	// caution is a sentence that says what it can break.
+	caution          string
+	needsCommutative bool
 }
 
 func set(name, value string) setting { return setting{name: name, value: value} }

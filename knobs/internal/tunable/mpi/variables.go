@@ -47,12 +47,9 @@ type speller struct {
 
 func (s *speller) add(knob space.Name, reason string, devices []string, settings ...setting) {
 	for _, each := range settings {
-		v := study.Variable{Name: each.name, Value: each.value, Knob: knob, Reason: reason, Devices: devices}
+		v := study.Variable{Name: each.name, Value: each.value, Knob: knob, Reason: reason, Devices: devices, Caution: each.caution, NeedsCommutative: each.needsCommutative}
 		if each.counts {
 			v.Knob, v.Reason = space.Rails, "How many rails share a large message"
-		}
-		if each.caution != "" {
-			v.Reason += ". " + each.caution
 		}
 		switch {
 		case each.merge != nil:
