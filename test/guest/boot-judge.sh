@@ -9,6 +9,12 @@ for _ in $(seq 60); do
 	[ "$(cat /sys/class/net/ib2/mtu)" = 32000 ] && break
 	sleep 0.5
 done
+# tuned counts as started before it has applied its profile.
+for _ in $(seq 120); do
+	grep -qs 'static tuning from profile' /var/log/tuned/tuned.log && break
+	sleep 0.5
+done
+step tuned.log cat /var/log/tuned/tuned.log
 flock /run/autotune-setup/lock true
-for format in systemd sysctl networkmanager networkd netplan; do step $format verify $format; done
+for format in systemd sysctl networkmanager networkd netplan tuned; do step $format verify $format; done
 step addresses ip -4 -br addr

@@ -16,13 +16,13 @@ for generator in /lib/systemd/system-generators/*; do
 	[ "${generator##*/}" = netplan ] || ln -s /dev/null "/etc/systemd/system-generators/${generator##*/}"
 done
 mkdir -p $units/{multi-user,network-online}.target.wants /etc/NetworkManager/{system-connections,dispatcher.d}
-ln -s /lib/systemd/system/{NetworkManager,systemd-networkd}.service $units/multi-user.target.wants/
+ln -s /lib/systemd/system/{NetworkManager,systemd-networkd,tuned}.service $units/multi-user.target.wants/
 ln -s /lib/systemd/system/NetworkManager-wait-online.service $units/network-online.target.wants/
 ln -s /lib/systemd/system/NetworkManager-dispatcher.service $units/dbus-org.freedesktop.nm-dispatcher.service
 printf 'fakehca\nib_ipoib\n' >/etc/modules-load.d/ib.conf
 echo 'options fakehca hcas=4' >/etc/modprobe.d/fakehca.conf
 
-# The site's own configuration: NetworkManager has ib0, ib1, ib2 and ens14, networkd ib3 and ens15, and netplan ens16.
+# The site's own configuration: NetworkManager has ib0, ib1, ib2 and ens14, networkd ib3, ens15 and ens17, and netplan ens16.
 cat >/etc/NetworkManager/NetworkManager.conf <<END
 [main]
 plugins=keyfile
@@ -31,7 +31,7 @@ dns=none
 auth-polkit=false
 hostname-mode=none
 [keyfile]
-unmanaged-devices=interface-name:ib3;interface-name:ens15;interface-name:ens16
+unmanaged-devices=interface-name:ib3;interface-name:ens15;interface-name:ens16;interface-name:ens17
 END
 umask 077
 profile() { # device, type, subnet, whether it comes up at boot
@@ -45,7 +45,7 @@ profile ib2 infiniband 2 false
 profile ens14 ethernet 4 true
 printf 'network: {version: 2, ethernets: {ens16: {addresses: [198.18.6.1/24]}}}\n' >/etc/netplan/50-site.yaml
 umask 022
-for device in ib3 ens15; do
+for device in ib3 ens15 ens17; do
 	printf '[Match]\nName=%s\n[Network]\nAddress=198.18.%s.1/24\n' $device "${device: -1}" >/etc/systemd/network/$device.network
 done
 
@@ -59,6 +59,10 @@ networkmanager/autotune-networkmanager.sh /etc/NetworkManager/system-connections
 cp -r networkd/*.d networkd/*.link /etc/systemd/network/
 cp networkd/*.rules /etc/udev/rules.d/
 cp -p netplan/*.yaml /etc/netplan/
+cp -rp tuned/autotune /etc/tuned/
+# What `tuned-adm profile autotune` leaves for the next boot.
+echo autotune >/etc/tuned/active_profile
+echo manual >/etc/tuned/profile_mode
 
 cat >$units/judge.service <<END
 [Unit]
