@@ -25,7 +25,7 @@ var stepHeader = regexp.MustCompile(`(?m)^=== (\S+) (\d+)\n`)
 // boot runs a script of this folder, after steps.sh. wrapper, if any, is a command that starts the guest in its turn.
 func boot(t *testing.T, script string, wrapper ...string) steps {
 	t.Helper()
-	cmd := rig.Guest(t, 15*time.Minute, "BINARY="+rig.Binary(t)+"; . ./steps.sh; "+script)
+	cmd := rig.Guest(t, 15*time.Minute+time.Duration(*faultCount)*2*time.Minute, "BINARY="+rig.Binary(t)+"; . ./steps.sh; "+script)
 	argv := append(wrapper, cmd.Args...)
 	result := rig.Must(t, exec.Command(argv[0], argv[1:]...))
 	output := result.Stdout

@@ -34,18 +34,18 @@ start_study() {
 	until grep -q '^\[1/' study.log || ! kill -0 $controller; do sleep 0.3; done
 }
 
-# Lists autotune's processes on the nodes.
+# Lists autotune's processes on the given nodes.
 ours() {
-	for pid in $(ip netns pids a) $(ip netns pids b); do
+	for pid in $(for node; do ip netns pids "$node"; done); do
 		if grep -qsa autotune "/proc/$pid/cmdline"; then echo "$pid"; fi
 	done
 }
 
-agents() { for pid in $(ours); do grep -qsa node-restorer "/proc/$pid/cmdline" || echo "$pid"; done; }
+agents() { for pid in $(ours "$@"); do grep -qsa node-restorer "/proc/$pid/cmdline" || echo "$pid"; done; }
 
 await_end() {
 	for _ in $(seq 200); do
-		[ -n "$(ours)" ] || return 0
+		[ -n "$(ours a b)" ] || return 0
 		sleep 0.5
 	done
 	return 1

@@ -72,7 +72,7 @@ step killed.before state
 start_study --set ipoib.mode=connected --set ipoib.mtu=4092
 step killed.during state
 # shellcheck disable=SC2046
-kill -KILL $controller $(agents)
+kill -KILL $controller $(agents a b)
 await_end
 step killed.after state
 
