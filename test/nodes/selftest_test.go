@@ -6,11 +6,26 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"autotune/internal/selftest"
+	"autotune/test/rig"
 )
+
+func TestSelfTestRunsMPIOnEveryRail(t *testing.T) {
+	rig.Need(t, "mpirun", "mpicc")
+	t.Parallel()
+	c := newCluster(t, 2)
+	began := time.Now()
+	result := c.expect(0, "selftest --hosts tb[1-2] --scope node --yes", "0 failed", "worked mpi current settings")
+	t.Log("the self-test took", time.Since(began).Round(100*time.Millisecond))
+	if !regexp.MustCompile(`mpi +fabric=hs0 rails=2 .*reported.*TCP on hs0, .*TCP on hs1`).MatchString(result.Stdout) {
+		t.Errorf("no proof that MPI used both rails:\n%s", result.Stdout)
+	}
+}
 
 func TestSelfTestPassesNamesAFaultAndReplays(t *testing.T) {
 	t.Parallel()
