@@ -99,8 +99,10 @@ func TestInTheGuest(t *testing.T) {
 func devicesByHand(t *testing.T, out outputs) {
 	report, networks := out.check(t, "check")
 	contains(t, networks, "rdma[rxe0a:1 rxe0b:1]rdma[rxe1a:1 rxe1b:1]")
-	if index, shared := inventory.SharedGIDIndex(report.Networks[2:]); index != 1 || !shared || len(report.Findings) > 0 {
-		t.Errorf("GID index %d, shared %t, findings %v", index, shared, report.Findings)
+	// The two nodes are one guest, with both ends of each link in one subnet.
+	unexpected := slices.DeleteFunc(report.Findings, func(f inventory.Finding) bool { return f.ID == "same-machine" || f.ID == "shared-subnet" })
+	if index, shared := inventory.SharedGIDIndex(report.Networks[2:]); index != 1 || !shared || len(unexpected) > 0 {
+		t.Errorf("GID index %d, shared %t, findings %v", index, shared, unexpected)
 	}
 }
 
@@ -109,14 +111,14 @@ func gainFromPathMTU(t *testing.T, out outputs) {
 	if knob, _ := s.Offer.Knobs.Find("path_mtu"); knob.Default != "256" || s.Conclusion.Verdict != study.Improved {
 		t.Fatalf("baseline %s, verdict %s:\n%s", knob.Default, s.Conclusion.Verdict, summary)
 	}
-	contains(t, summary, "IPoIB mode, IPoIB MTU and TCP settings cannot affect them")
+	contains(t, summary, "IPoIB mode, IPoIB MTU and TCP settings cannot affect them", "is left out, since only node settings")
 	contains(t, out.file(t, "studies/mtu/job.env"), "UCX_IB_PATH_MTU=", "nferred")
 	for _, trial := range s.Trials {
 		if trial.Status != study.Done {
 			continue
 		}
 		contains(t, trial.Proof, "RDMA on rxe0a:1")
-		if p := trial.Phases; len(p) != 2 || p[0].Engine != "verbs" || p[0].Composed || p[1].Engine != "tcp" {
+		if p := trial.Phases; len(p) != 1 || p[0].Engine != "verbs" || p[0].Composed {
 			t.Errorf("trial %d has phases %+v", trial.Number, p)
 		}
 	}
