@@ -137,7 +137,7 @@ func (c *chain) sweep() {
 	}
 	c.walk(&c.noise, noisePrior, 0.3)
 	c.walk(&c.noise, noisePrior, 0.8)
-	c.walk(&c.joint, jointPrior, 0.8)
+	c.walk(&c.joint, c.jointPrior, 0.8)
 	c.walk(&c.drift, driftPrior, 1.2)
 	c.evaluate()
 }

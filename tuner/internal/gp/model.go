@@ -35,6 +35,8 @@ type Model struct {
 	shapes []shape
 	free   []int
 	rng    *rand.Rand
+	// jointPrior is the one in use.
+	jointPrior logLogistic
 	hyper
 	// stray marks, by their time, the runs that are now taken for outliers.
 	stray map[int]bool
@@ -46,7 +48,7 @@ type Model struct {
 
 // New returns the model of a grid before any run.
 func New(g grid.Grid, rng *rand.Rand) *Model {
-	m := &Model{rng: rng, stray: map[int]bool{}, excess: map[int]float64{}}
+	m := &Model{rng: rng, jointPrior: jointPrior, stray: map[int]bool{}, excess: map[int]float64{}}
 	m.hyper = hyper{make([]float64, len(g)), jointPrior.median, noisePrior.median, driftPrior.median}
 	for k := range g {
 		m.shapes = append(m.shapes, newShape(&g[k]))
@@ -57,6 +59,9 @@ func New(g grid.Grid, rng *rand.Rand) *Model {
 	}
 	return m
 }
+
+// ExpectInteractions has the model assume, until the runs say otherwise, that the knobs interact strongly.
+func (m *Model) ExpectInteractions() { m.jointPrior, m.joint = largeJointPrior, largeJointPrior.median }
 
 // Fit draws that many samples of the hyperparameters. It needs at least one observation.
 func (m *Model) Fit(all []Observation, samples int) *Posterior {

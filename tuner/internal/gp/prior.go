@@ -13,8 +13,11 @@ var (
 	amplitudePrior = logLogistic{0.075, 0.7}
 	// jointPrior is the size of what the knobs do together, beyond the sum of their effects.
 	jointPrior = logLogistic{0.07, 0.7}
-	noisePrior = logLogistic{0.06, 1.2}
-	driftPrior = logLogistic{0.012, 1}
+	// largeJointPrior takes its place where the runs are too few to show that the knobs interact
+	// strongly, as those of real programs do. The fit would otherwise put that down to noise.
+	largeJointPrior = logLogistic{0.15, 0.7}
+	noisePrior      = logLogistic{0.06, 1.2}
+	driftPrior      = logLogistic{0.012, 1}
 )
 
 const (

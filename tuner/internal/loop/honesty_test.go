@@ -67,7 +67,26 @@ func TestResumingAsAdvisedSettlesASmallGain(t *testing.T) {
 	}
 }
 
+func TestShortStudyKeepsAThirdPairOnlyForASmallGain(t *testing.T) {
+	const studies, trials = 12, 20
+	for gain, wantThird := range map[float64]bool{1.12: true, 3: false} {
+		third := 0
+		for seed := range uint64(studies) {
+			_, runs := tune(t, loop.Options{Space: jobKnobs(), Trials: trials, Seed: seed, Bench: seeded(seed, 0.05, func(r loop.Request) float64 {
+				return map[space.Value]float64{"auto": gain, "yield": 1}[r.Config["wait"]]
+			})})
+			if count(runs, func(t study.Trial) bool { return t.Role == study.Confirm }) > 4 {
+				third++
+			}
+		}
+		if t.Logf("a speed-up of %g: %d of %d studies made a third pair", gain, third, studies); 2*third > studies != wantThird {
+			t.Fail()
+		}
+	}
+}
+
 // BenchmarkSearchQuality scores b.N seeds of each problem, in the percentages of test/search-bench/score.py.
+// The standard errors are those between seeds, since the problems are the same for each.
 func BenchmarkSearchQuality(b *testing.B) {
 	score := func(b *testing.B, trials int, problems func(seed uint64) []sim.Problem) {
 		var s sim.Score
@@ -76,6 +95,11 @@ func BenchmarkSearchQuality(b *testing.B) {
 				if err := s.Tune(p, trials, seed); err != nil {
 					b.Fatal(err)
 				}
+			}
+		}
+		for unit, f := range map[string]sim.Figure{"missed-error": s.Missed, "exported-error": s.Exported, "bias-error": s.Bias, "false-error": s.False} {
+			if len(f) > 0 && b.N > 1 {
+				b.ReportMetric(100*f.StandardError(b.N), unit)
 			}
 		}
 		for unit, f := range map[string]sim.Figure{"missed-%": s.Missed, "exported-%": s.Exported, "bias-points": s.Bias,
@@ -91,6 +115,13 @@ func BenchmarkSearchQuality(b *testing.B) {
 		b.Run(fmt.Sprint("fabric/", trials), func(b *testing.B) {
 			score(b, trials, func(uint64) []sim.Problem { return sim.Fabric() })
 		})
+	}
+	for _, p := range sim.Fabric() {
+		for _, trials := range []int{20, 60} {
+			b.Run(fmt.Sprint(p.Name, "/", trials), func(b *testing.B) {
+				score(b, trials, func(uint64) []sim.Problem { return []sim.Problem{p} })
+			})
+		}
 	}
 	// TABLES names a folder of tables for sim.Table.
 	paths, err := filepath.Glob(filepath.Join(os.Getenv("TABLES"), "*.csv.gz"))

@@ -146,6 +146,9 @@ func Run(ctx context.Context, o Options) (study.Conclusion, error) {
 	if err != nil {
 		return keep(stoppedEarly), err
 	}
+	if s.short() {
+		s.sampler.ExpectFewRuns()
+	}
 	c, err := s.tune(ctx)
 	switch {
 	case errors.Is(err, ErrLessWork):

@@ -28,6 +28,12 @@ const (
 	credit = 0.75
 )
 
+// short reports whether the study searches a user's command from scratch, in few runs.
+func (s *session) short() bool {
+	const mostRuns = 30
+	return len(s.Past)+s.Trials <= mostRuns && s.Shortlist == nil && !s.measuresWorkload()
+}
+
 // test returns the next look, with the noise that the search saw.
 func (s *session) test(f sampler.Forecast) paired.Test {
 	// The search's estimate counts for less than it seems to: the model may have taken some noise
@@ -76,7 +82,11 @@ func (s *session) reserve(f sampler.Forecast) int {
 	}
 	test, best, most := s.test(f), fewestPairs, 0.0
 	fewest := max(fewestPairs, min(usualPairs, total/10))
-	for pairs := fewest; pairs <= min(max(fewest, (total-groundwork)/5), mostPairs); pairs++ {
+	limit := min(max(fewest, (total-groundwork)/5), mostPairs)
+	if s.short() && total >= groundwork+2*usualPairs { // two pairs can confirm only a large gain
+		limit = max(limit, usualPairs)
+	}
+	for pairs := fewest; pairs <= limit; pairs++ {
 		value := (hope + test.Power(pairs, credit*f.Gain, credit*f.Spread)) * math.Pow(float64(total-2*pairs), searchReturn)
 		if value <= most {
 			break

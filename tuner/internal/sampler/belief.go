@@ -51,6 +51,9 @@ func (s *Sampler) fit(samples int) *belief {
 			observed = append(observed, gp.Observation{Point: o.Point, Y: o.LogCost, AtLeast: o.Cut, Block: o.Block, Time: i})
 		}
 	}
+	if s.short {
+		compressSlow(observed)
+	}
 	b.Posterior, b.hazard = s.model.Fit(observed, samples), newHazard(s.grid, b.outcomes)
 	s.belief, s.noise = b, b.Noise()
 	s.leader = s.localOptimum(s.start(s.leader, s.allowed), s.allowed)

@@ -40,6 +40,8 @@ type Sampler struct {
 	pending  []pendingTrial
 	runs     int
 	trimming bool
+	// short says that the study has few runs.
+	short bool
 	// belief is nil when a run has been told since the last fit.
 	belief *belief
 	// noise and leader carry over from the last fit.

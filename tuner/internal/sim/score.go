@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -27,6 +28,15 @@ type Figure []float64
 
 // Mean is NaN for an empty sample.
 func (f Figure) Mean() float64 { return stat.Mean(f, nil) }
+
+// StandardError returns that of the mean, for a sample that has equally many values from each seed in turn.
+func (f Figure) StandardError(seeds int) float64 {
+	var means []float64
+	for values := range slices.Chunk(f, len(f)/seeds) {
+		means = append(means, values.Mean())
+	}
+	return stat.StdErr(stat.StdDev(means, nil), float64(seeds))
+}
 
 func (f *Figure) count(yes bool) {
 	if yes {
