@@ -15,7 +15,9 @@ func (s *session) progress(p Progress) {
 	if p.Left > 0 {
 		s.sayPrice(p.Planned-p.Done, p.Left)
 	}
-	if !s.saidNoise && p.SmallestVisibleGain > study.NotableGain && p.Speedup < p.SmallestVisibleGain {
+	// In the first runs, the model cannot tell the knobs' effects from noise.
+	const settledRuns = 10
+	if !s.saidNoise && p.Done >= min(settledRuns, p.Planned/2) && p.SmallestVisibleGain > study.NotableGain && p.Speedup < p.SmallestVisibleGain {
 		s.saidNoise = true
 		s.Terminal.Note(fmt.Sprintf("Runs vary by about %.0f%%, so this study cannot confirm a gain of under %.0f%%. More --trials, longer runs or quieter nodes would show smaller ones.",
 			100*p.Noise, 100*(p.SmallestVisibleGain-1)))

@@ -24,7 +24,7 @@ const (
 )
 
 // A sustained run is this many times as long as a normal one. Messages get more where stalls are rare.
-const sustainedEffort, rareStallEffort = 2, 5
+const sustainedEffort, rareStallEffort = 2, 3
 
 // Sampling says how to make one run. Its zero value is a normal run.
 type Sampling struct {

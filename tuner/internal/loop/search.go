@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// The search ends early once it has expected little further gain for so many runs.
-	spentRuns = 5
+	// The search ends early once it has expected little further gain for so many runs, or fewer of a workload, which are steadier.
+	spentRuns, spentWorkloadRuns = 5, 3
 	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
 	// mostTrims bounds the runs that trimming takes once the search has ended early, or of a workload.
@@ -28,7 +28,7 @@ func (s *session) search(ctx context.Context) error {
 	for {
 		leader := s.withRecording(s.sampler.Leader())
 		reserved := s.reserve(leader)
-		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns
+		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns || quiet >= spentWorkloadRuns && s.measuresWorkload()
 		if len(s.settled) > 0 {
 			spare, spent = s.openRuns(leader, searched, spare, spent)
 		}
@@ -36,12 +36,18 @@ func (s *session) search(ctx context.Context) error {
 		role, total := study.Search, float64(s.done+spare+2*reserved)
 		var points []grid.Point
 		if s.race == nil && len(s.Early) == 0 && spare > 0 {
-			wanted := min(2*s.sampler.Doubts(), int(trimShare*total))
+			room, negligible := int(trimShare*total), math.Inf(-1)
 			if spent || s.measuresWorkload() {
-				wanted = min(2*s.sampler.Doubts(), mostTrims-trims, int(total)/5)
+				room = min(mostTrims-trims, int(total)/5)
 			}
+			if s.measuresWorkload() {
+				negligible = s.negligible(leader)
+			}
+			wanted := min(2*s.sampler.Doubts(negligible), room)
 			if p := s.secondChance(retries, spent); p != nil {
 				points, retries = []grid.Point{p}, retries+1
+			} else if untried := s.untriedReverts(spent, spare, room); untried != nil {
+				role, points = study.Trim, untried
 			} else if spent || spare <= wanted {
 				role, spare = study.Trim, min(spare, wanted)
 			}
@@ -77,6 +83,25 @@ func (s *session) search(ctx context.Context) error {
 			quiet = 0
 		}
 	}
+}
+
+// untriedReverts returns, at the end of a workload's search, the finalist without one of its changes, as far as that has not run.
+// The model's estimate can credit a change with undoing another that is no longer there.
+func (s *session) untriedReverts(spent bool, spare, room int) (untried []grid.Point) {
+	if !s.measuresWorkload() || room <= 0 || !spent && spare > room {
+		return nil
+	}
+	finalist := s.sampler.Finalist().Point
+	for _, k := range s.grid.Changed(finalist) {
+		p := s.grid.With(finalist, k, s.grid[k].Base)
+		if _, tries := s.tries(p); tries == 0 && s.allowed(p) && s.grid[k].Values[finalist[k]] != study.ByRules {
+			untried = append(untried, p)
+		}
+	}
+	if len(untried) == 0 || !spent && spare > len(untried) {
+		return nil
+	}
+	return untried[:min(len(untried), len(s.searchers), room, spare)]
 }
 
 // negligible returns the further gain in log cost that is not worth searching on for. It is set against what

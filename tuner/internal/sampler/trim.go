@@ -3,6 +3,7 @@ package sampler
 import (
 	"gonum.org/v1/gonum/floats"
 
+	"autotune/internal/study"
 	"autotune/tuner/internal/grid"
 )
 
@@ -30,7 +31,11 @@ func (s *Sampler) trim(p grid.Point, allowed func(grid.Point) bool) Forecast {
 		weakest, least := -1, 0.0
 		for i, m := range moves {
 			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
-			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i), min(s.DoubtfulShare*whole, sureScore*l.Spread(1+i)))
+			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i))
+			// Rules have shown their gain already, in launches of their own.
+			if s.grid[m.Knob].Values[p[m.Knob]] != study.ByRules {
+				needed = max(needed, min(s.DoubtfulShare*whole, sureScore*l.Spread(1+i)))
+			}
 			if margin := l.Mean[1+i] + danger - needed; margin < least {
 				weakest, least = i, margin
 			}
@@ -54,13 +59,13 @@ func (s *Sampler) Harmless(p grid.Point, negligible float64) grid.Point {
 	}
 }
 
-// Doubts counts the leader's changes that may be worth nothing.
-func (s *Sampler) Doubts() (doubts int) {
+// Doubts counts the leader's changes that may be worth nothing, and may also be worth more than negligible.
+func (s *Sampler) Doubts(negligible float64) (doubts int) {
 	b := s.fitFast()
 	moves := within(s.reverts(s.leader), s.allowed)
 	l := b.Around(s.leader, moves)
 	for i := range moves {
-		if l.Mean[1+i] < sureScore*l.Spread(1+i) {
+		if mean, spread := l.Mean[1+i], l.Spread(1+i); mean < sureScore*spread && mean+tieScore*spread > negligible {
 			doubts++
 		}
 	}
