@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// The search ends early once it has expected little further gain for so many runs, or fewer of a workload, which are steadier.
-	spentRuns, spentWorkloadRuns = 5, 3
+	// The search ends early once it has expected little further gain for so many runs.
+	spentRuns = 5
 	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
 	// mostTrims bounds the runs that trimming takes once the search has ended early, or of a workload.
@@ -28,7 +28,7 @@ func (s *session) search(ctx context.Context) error {
 	for {
 		leader := s.withRecording(s.sampler.Leader())
 		reserved := s.reserve(leader)
-		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns || quiet >= spentWorkloadRuns && s.measuresWorkload()
+		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns
 		if len(s.settled) > 0 {
 			spare, spent = s.openRuns(leader, searched, spare, spent)
 		}

@@ -40,10 +40,27 @@ type suspect struct {
 
 func (s *suspect) holds(p grid.Point) bool { return s.settings[0].holds(p) && s.settings[1].holds(p) }
 
+// cleared reports whether a run has worked with the suspect. Where more were void, that run only had
+// a third setting that lifted the proof, as an eager limit above every message does for a second rail.
+func (s *suspect) cleared(worked, void []grid.Point) bool {
+	count := func(points []grid.Point) (n int) {
+		for _, p := range points {
+			if s.holds(p) {
+				n++
+			}
+		}
+		return n
+	}
+	return slices.ContainsFunc(worked, s.holds) && (len(void) < 2 || count(worked) >= count(void))
+}
+
 func newHazard(g grid.Grid, outcomes []Outcome) hazard {
 	const mostFailures = 40
-	var worked, failed []grid.Point
+	var worked, failed, void []grid.Point
 	for _, o := range outcomes {
+		if o.Void {
+			void = append(void, o.Point)
+		}
 		if o.Failed {
 			failed = append(failed, o.Point)
 		} else {
@@ -52,7 +69,7 @@ func newHazard(g grid.Grid, outcomes []Outcome) hazard {
 	}
 	h := hazard{novelty: novelty(g, worked)}
 	for _, p := range failed[max(0, len(failed)-mostFailures):] {
-		suspects := slices.DeleteFunc(suspectsOf(g, p), func(s suspect) bool { return slices.ContainsFunc(worked, s.holds) })
+		suspects := slices.DeleteFunc(suspectsOf(g, p), func(s suspect) bool { return s.cleared(worked, void) })
 		total := flukePrior
 		for i := range suspects {
 			// A cause that explains several failures is far likelier than one cause for each.

@@ -28,12 +28,12 @@ func (s *Sampler) trim(p grid.Point, allowed func(grid.Point) bool) Forecast {
 	for {
 		moves := within(s.reverts(p), allowed)
 		l := b.Around(p, moves)
-		weakest, least := -1, 0.0
+		weakest, least, left := -1, 0.0, s.Forecast(p).Gain
 		for i, m := range moves {
 			danger := failurePrice * max(0, b.hazard.risk(m.To)-b.hazard.risk(p))
 			needed := max(leastWorth, leastShare*whole, leastScore*l.Spread(1+i))
-			// Rules have shown their gain already, in launches of their own.
-			if s.grid[m.Knob].Values[p[m.Knob]] != study.ByRules {
+			// Rules have shown their gain already, in launches of their own. And changes that are each in doubt may together be the whole gain.
+			if s.grid[m.Knob].Values[p[m.Knob]] != study.ByRules && left-l.Mean[1+i] > whole/2 {
 				needed = max(needed, min(s.DoubtfulShare*whole, sureScore*l.Spread(1+i)))
 			}
 			if margin := l.Mean[1+i] + danger - needed; margin < least {
