@@ -1,6 +1,9 @@
 package nodes
 
 import (
+	"bufio"
+	"errors"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -9,10 +12,28 @@ import (
 	"autotune/test/rig"
 )
 
+// startAndHold waits for a command's first line. The command must end when its input does, which stop brings about.
+func startAndHold(t *testing.T, cmd *exec.Cmd) (stop func()) {
+	input, inputErr := cmd.StdinPipe()
+	output, outputErr := cmd.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := bufio.NewReader(output).ReadString('\n'); err != nil {
+		t.Fatalf("%s: %v", cmd, err)
+	}
+	return func() {
+		if err := errors.Join(input.Close(), cmd.Wait()); err != nil {
+			t.Errorf("%s: %v", cmd, err)
+		}
+	}
+}
+
 // With the offloads off, as on IPoIB, a small MTU costs several times over, which no load on this machine hides.
 func TestTuneApplyVerifyRestoreAndTheSetupScript(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)
+	rig.Need(t, "python3")
 	for _, host := range c.hosts {
 		c.sh(host, "for d in hs0 hs1; do ip link set $d mtu 600; ethtool -K $d tso off gso off; done")
 		// The rails must stay the fast networks, or storage would not go there.
@@ -32,6 +53,16 @@ func TestTuneApplyVerifyRestoreAndTheSetupScript(t *testing.T) {
 	c.expect(0, "verify")
 	c.expect(0, "restore --interrupted", "Nothing needed restoring")
 	c.expectState("after restoring only what was interrupted", applied)
+
+	// A connection to its port stands for a GPFS that was started after the settings were applied.
+	server := strings.TrimSpace(c.sh("tb2", "ip -4 -br addr show hs0 | grep -oE '[0-9.]{7,}'"))
+	daemon := c.Command("tb2", "python3", "-c", "import socket, sys; s = socket.create_server((sys.argv[1], 1191)); print(flush=True); sys.stdin.read()", server)
+	client := c.Command("tb1", "bash", "-c", `exec 3<>"/dev/tcp/$0/1191"; echo; read -r || true`, server)
+	stopDaemon, stopClient := startAndHold(t, daemon), startAndHold(t, client)
+	c.expect(1, "restore", "shut GPFS down")
+	c.expectState("under GPFS", applied)
+	stopClient()
+	stopDaemon()
 
 	c.sh("tb2", "ip link set hs0 mtu 1400")
 	c.expect(3, "verify small", "1400 DRIFT")

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"autotune/internal/study"
 	"autotune/knobs/internal/node/kernel"
 )
 
@@ -29,6 +30,17 @@ func (j *Journal) PopTrial() Report {
 	j.Untold = nil
 	j.pop(&j.Trial, &report)
 	return report
+}
+
+// AppliedMTUs lists the interfaces whose MTU the applied layer has moved.
+func (j *Journal) AppliedMTUs() (devices []string) {
+	j.follow()
+	for _, e := range j.Applied {
+		if e.Mechanism == study.MTU && e.Found != e.Original {
+			devices = append(devices, e.Device)
+		}
+	}
+	return devices
 }
 
 // PopAll undoes both layers.

@@ -65,3 +65,9 @@ func (c Connection) resettable(mounts []inventory.Mount, holders func() owners) 
 		return serves(m.Type, c) || slices.Contains(m.Servers, c.Remote)
 	})
 }
+
+// CarriesGPFS reports whether a GPFS connection is open on an interface.
+func CarriesGPFS(device string) bool {
+	connections, _ := Connections() // Refit reports that they cannot be read
+	return slices.ContainsFunc(connections, func(c Connection) bool { return serves(GPFS, c) && c.Device() == device })
+}

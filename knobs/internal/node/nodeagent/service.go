@@ -270,8 +270,16 @@ func (s *service) pop(appliedToo bool) (journal.Report, error) {
 		return journal.Report{}, err
 	}
 	defer j.Close()
-	if appliedToo {
-		return j.PopAll(), nil
+	if !appliedToo {
+		return j.PopTrial(), nil
 	}
-	return j.PopTrial(), nil
+	// GPFS may have been started since the settings were applied.
+	devices := j.AppliedMTUs()
+	if i := slices.IndexFunc(devices, netfs.CarriesGPFS); i >= 0 {
+		report := j.PopTrial()
+		report.Failed = append(report.Failed, fmt.Sprintf("the applied settings stay, since GPFS could hang when the MTU of %s changes; "+
+			"shut GPFS down on the node, and restore again", devices[i]))
+		return report, nil
+	}
+	return j.PopAll(), nil
 }

@@ -118,7 +118,7 @@ refit() {
 
 # GPFS may expel a node whose connection is reset, so a write that would hang one is not made.
 hangs_gpfs() {
-	case $1=$2 in */mtu=*) size=$2 ;; */mode=datagram) size=4092 ;; *) return 1 ;; esac
+	case $1=$2 in */mtu=*) size=$2 ;; */mode=datagram) size=2044 ;; *) return 1 ;; esac
 	[ -n "$(oversized "${1%/*}" "$size" 'dport = 1191 or sport = 1191')" ]
 }
 
