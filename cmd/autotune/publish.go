@@ -94,7 +94,11 @@ func (a *app) publish(ctx context.Context, site string, names []string, options 
 			return err
 		}
 		// Identifying a launcher means running it, which is not done with one that another user could have named.
-		if studies = append(studies, s); catalogue.Trusted(s) && len(s.Site.MPI.Launcher) > 0 {
+		studies = append(studies, s)
+		if !catalogue.Trusted(s) {
+			a.term.Note("Others can write to study " + s.Name + " or a folder above it, so its entry names no program for `confirm --site` to run. " +
+				"If the study is yours, `chmod go-w` changes that.")
+		} else if len(s.Site.MPI.Launcher) > 0 {
 			launchers = append(launchers, s.Site.MPI.Launcher[0])
 		}
 		if s.Conclusion.Verdict == study.Improved && len(s.NodeSettings) > 0 {
@@ -135,9 +139,12 @@ func (a *app) previewEntries(site string, studies []target.Stored, options catal
 		Format  int               `json:"format"`
 		Entries []catalogue.Entry `json:"entries"`
 	}
-	entries, err := catalogue.Prepare(site, studies, options)
+	entries, passedOver, err := catalogue.Preview(site, studies, options)
 	if err != nil {
 		return err
+	}
+	if len(passedOver) > 0 {
+		a.term.Note(strings.Join(passedOver, "\n"))
 	}
 	var sections []doc.Section
 	for _, e := range entries {

@@ -36,7 +36,7 @@ type Options struct {
 // Publish adds an entry for each study, in place of any for the same jobs. If one study is refused, none is added.
 // It returns a sentence for each study that it passed over in order to keep a published gain.
 func Publish(dir string, studies []target.Stored, o Options) (change Change, passedOver []string, err error) {
-	entries, err := Prepare(dir, studies, o)
+	entries, err := prepare(dir, studies, o)
 	if err != nil {
 		return change, nil, err
 	}
@@ -67,8 +67,29 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 	return change, passedOver, err
 }
 
-// Prepare returns the entries that the studies would become. It changes nothing.
-func Prepare(dir string, studies []target.Stored, o Options) ([]Entry, error) {
+// Preview returns the entries that Publish would add, and its sentences on the studies that it would pass over. It changes nothing.
+func Preview(dir string, studies []target.Stored, o Options) (added []Entry, passedOver []string, err error) {
+	entries, err := prepare(dir, studies, o)
+	c, missing := Open(dir)
+	if err != nil || missing != nil || o.Force {
+		return entries, nil, err
+	}
+	for _, e := range entries {
+		loss, err := c.lossBy(e)
+		if err != nil {
+			return nil, nil, err
+		}
+		if loss != "" {
+			passedOver = append(passedOver, loss)
+		} else {
+			added = append(added, e)
+		}
+	}
+	return added, passedOver, nil
+}
+
+// prepare returns the entries that the studies would become.
+func prepare(dir string, studies []target.Stored, o Options) ([]Entry, error) {
 	if f, err := openFolder(dir); err == nil {
 		dir = f.Dir
 	}
@@ -119,11 +140,11 @@ func newEntry(dir string, s target.Stored, o Options) (Entry, error) {
 	if len(e.Harms) > 0 && !o.Force {
 		return e, usage.Errorf("the settings of study %s slow down %s; add --force if the gain is worth that", s.Name, harmed(e.Harms))
 	}
-	if slices.ContainsFunc(e.Variables, func(v study.Variable) bool { return v.NeedsCommutative }) && !o.Force {
+	all := slices.Concat(e.Variables, e.Start.Inherited)
+	if slices.ContainsFunc(all, func(v study.Variable) bool { return v.NeedsCommutative }) && !o.Force {
 		return e, usage.Errorf("the reduction algorithms of study %s can give wrong results in a program whose own operation is not commutative; "+
 			"tune again with --skip '*reduce*', or add --force if no job at the site has such an operation", s.Name)
 	}
-	all := slices.Concat(e.Variables, e.Start.Inherited)
 	if err := cmp.Or(results.WriteVariables(io.Discard, all, "sh"), checkAlternatives(all)); err != nil {
 		return e, fmt.Errorf("study %s: %w", s.Name, err)
 	}

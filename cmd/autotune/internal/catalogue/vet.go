@@ -36,7 +36,7 @@ var (
 	// Of the two lists of TCP networks, it has only the one that suits the admin's own environment.
 	otherSettings = regexp.MustCompile(`^(SLURM_(CPU_BIND|DISTRIBUTION)|OMPI_MCA_btl_(tcp_if_(in|ex)clude|openib_gid_index)|` +
 		`MPIR_CVAR_(CH3_EAGER_MAX_MSG_SIZE|NEMESIS_TCP_NETWORK_IFACE)|MV2_(USE_RoCE|DEFAULT_GID_INDEX)|FI_VERBS_DEVICE_NAME|` +
-		`UCX_IB_(GID_INDEX|PATH_MTU|NUM_PATHS|TX_MIN_INLINE)|NCCL_(IB_HCA|SOCKET_IFNAME))$`)
+		`UCX_IB_(GID_INDEX|PATH_MTU|NUM_PATHS|TX_MIN_INLINE)|NCCL_(IB_HCA|IB_QPS_PER_CONNECTION|SOCKET_IFNAME))$`)
 	intelRules = regexp.MustCompile(`^I_MPI_ADJUST_[A-Z_]+$`)
 	rulesFiles = []string{"OMPI_MCA_coll_tuned_dynamic_rules_filename", "MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE"}
 	// carriers take other variables to Open MPI's remote ranks. Those that wrap a command have its daemon here.
