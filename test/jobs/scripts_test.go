@@ -42,9 +42,10 @@ func (s site) study(args ...string) (*study.Study, rig.Result) {
 	return s.onHead(append([]string{"--hosts", "tb[1-2]", "--name", "s", "--seed", "1", "--knobs", "k.yaml"}, args...)...)
 }
 
-const pythonSteps = `import os
+const pythonSteps = `import os, time
 from mpi4py import MPI
 for step in range(50):
+    time.sleep(0.008)
     MPI.COMM_WORLD.allreduce(step)
 if MPI.COMM_WORLD.rank == 1:
     print(os.environ.get("K"), file=open("seen", "a"))
