@@ -56,7 +56,7 @@ type Proof = counters.Proof
 
 // Carriers is Prove, with the networks' names.
 func (c *Counters) Carriers(ctx context.Context, rails []inventory.Network, atLeastBytes int64) (Proof, error) {
-	return c.prove(ctx, rails, len(rails), atLeastBytes)
+	return c.prove(ctx, counters.Expected{Rails: rails, Busy: len(rails), Payload: atLeastBytes})
 }
 
 // Judge compares an MPI run that has ended with what its trial asked for, by the library's report and by the counters.
@@ -70,21 +70,21 @@ func (c *Counters) Judge(ctx context.Context, trial *MPITrial, atLeastBytes int6
 		return Proof{Text: reported}, err
 	}
 	rails, busy := trial.Rails()
-	proof, err := c.prove(ctx, rails, busy, atLeastBytes)
+	proof, err := c.prove(ctx, counters.Expected{Rails: rails, Busy: busy, Payload: atLeastBytes, MayStray: true})
 	proof.Text = reported + "; " + proof.Text
 	return proof, err
 }
 
-func (c *Counters) prove(ctx context.Context, rails []inventory.Network, busy int, atLeastBytes int64) (Proof, error) {
+func (c *Counters) prove(ctx context.Context, want counters.Expected) (Proof, error) {
 	// Some cards fetch their statistics from the firmware only once a second, so a run gets a second look.
 	const statisticsLag = 1100 * time.Millisecond
-	mayLag := slices.ContainsFunc(rails, func(n inventory.Network) bool { return n.Kind != inventory.RDMA && n.Limit > 0 })
+	mayLag := slices.ContainsFunc(want.Rails, func(n inventory.Network) bool { return n.Kind != inventory.RDMA && n.Limit > 0 })
 	for {
 		interval, err := c.sinceWatch(ctx)
 		if err != nil {
 			return Proof{}, err
 		}
-		proof, err := interval.Prove(rails, busy, atLeastBytes)
+		proof, err := interval.Prove(want)
 		if err == nil || !mayLag {
 			return proof, err
 		}

@@ -103,6 +103,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	r.follow(t, page("jobs.md"), "--trials 1", "Study mine", "Submitted batch job", "./run.sh")
 
 	r.startFromSmallPackets(t)
+	r.sh(t, "tb0", "scontrol update 'NodeName=tb[1-2]' State=DRAIN Reason=tuning")
 	before := r.bed.State()
 	r.follow(t, page("admin.md"), "--trials 20 --seed 1 --engine tcp --only mtu",
 		"Study jumbo", "Improved:", "Applied jumbo to tb[1-4].", "autotune-node.service", "Restored tb[1-4].")

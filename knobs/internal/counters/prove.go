@@ -26,12 +26,23 @@ type Proof struct {
 	Networks []string
 }
 
-// Prove says what carried the bytes. It returns a void *study.Fault if that was not the rails, or fewer than busy
-// of them, or other rails beside them, or if link errors rose. payload is the least that the nodes sent each other,
-// or zero if unknown.
+// Expected is the traffic that a run should have caused.
+type Expected struct {
+	// Rails are those asked for, of which at least Busy must carry a part.
+	Rails []inventory.Network
+	Busy  int
+	// Payload is the least that the nodes sent each other, or zero if unknown.
+	Payload int64
+	// MayStray is for an MPI library, which picks its own devices. An engine that binds its sockets cannot take
+	// a further rail, so traffic there is another job's.
+	MayStray bool
+}
+
+// Prove says what carried the bytes. It returns a void *study.Fault if that was not what was expected, or if link errors rose.
 //
 // Other traffic can only add to a counter. So a network that serves logins or storage cannot void an honest run.
-func (v Interval) Prove(rails []inventory.Network, busy int, payload int64) (Proof, error) {
+func (v Interval) Prove(want Expected) (Proof, error) {
+	rails := want.Rails
 	noise := chatter * int64(len(v.Inventory.Nodes))
 	var asked, others []traffic
 	for _, network := range rails {
@@ -63,8 +74,8 @@ func (v Interval) Prove(rails []inventory.Network, busy int, payload int64) (Pro
 	}
 	switch {
 	case len(rails) > 0:
-		text, err := judge(asked, others, busy, payload, noise)
-		if strays := v.strays(asked, others, noise); err == nil && strays != nil {
+		text, err := judge(asked, others, want.Busy, want.Payload, noise)
+		if strays := v.strays(asked, others, noise); err == nil && want.MayStray && strays != nil {
 			err = study.Faultf(study.Void, "the messages took other rails too: beside %s, the counters show %s", describe(asked), describe(strays))
 		}
 		if err != nil {

@@ -39,7 +39,7 @@ func verdict(v Interval, rails string, payload int64) string {
 		network, _ := v.Inventory.Network(name)
 		asked = append(asked, network)
 	}
-	proof, err := v.Prove(asked, len(asked), payload)
+	proof, err := v.Prove(Expected{Rails: asked, Busy: len(asked), Payload: payload, MayStray: true})
 	if fault := new(study.Fault); errors.As(err, &fault) {
 		return string(fault.Status) + ": " + fault.Cause
 	}
@@ -119,11 +119,15 @@ func TestTrafficOnARailThatWasNotAskedForVoidsTheRun(t *testing.T) {
 	if got := verdict(v, "hs0", 0); !strings.HasPrefix(got, "void: the messages took other rails too") {
 		t.Error(got)
 	}
+	hs0, _ := v.Inventory.Network("hs0")
+	if _, err := v.Prove(Expected{Rails: []inventory.Network{hs0}, Busy: 1}); err != nil {
+		t.Errorf("another job's traffic, beside bound sockets: %v", err)
+	}
 	v.Inventory.Nodes[0].Mounts = []inventory.Mount{{Interface: "hs1"}}
 	if got := verdict(v, "hs0", 0); !strings.HasPrefix(got, "counters: ") {
 		t.Errorf("a file system's traffic: %s", got)
 	}
-	if proof, _ := v.Prove(nil, 0, 0); strings.Join(proof.Networks, " ") != "hs0 hs1" {
+	if proof, _ := v.Prove(Expected{}); strings.Join(proof.Networks, " ") != "hs0 hs1" {
 		t.Errorf("the baseline used %q", proof.Networks)
 	}
 }
