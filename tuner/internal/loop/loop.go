@@ -175,7 +175,7 @@ func (s *session) tune(ctx context.Context) (c study.Conclusion, err error) {
 		return keep("No knob has a choice of values, so only the current settings were measured."), nil
 	}
 	if !s.measured() {
-		return keep("No run was made. Raise --trials."), nil
+		return keep("No trial was left for comparing settings. Raise --trials."), nil
 	}
 	if s.Shortlist != nil {
 		if err := s.raceShortlist(ctx); err != nil {
