@@ -87,6 +87,21 @@ func TestASlowerStartUpIsReportedUnderAWindow(t *testing.T) {
 	rig.WantText(t, summary(s, ""), "start-up takes 30.0 s in place of 2.00 s")
 }
 
+func TestAGainAtStartUpIsNotPromisedToALongerCase(t *testing.T) {
+	for tunedStartup, warned := range map[float64]bool{1.2: true, 2.9: false} {
+		s := commandStudy(study.WallTime, func(t *study.Trial, tuned bool) {
+			if t.Cost, t.StartupSeconds = 10, 3; tuned {
+				t.Cost, t.StartupSeconds = 8, tunedStartup
+			}
+		})
+		for _, text := range []string{summary(s, ""), written(func(w io.Writer) error { return results.WriteEnv(w, s, "", "sh") })} {
+			if strings.Contains(text, "A run saves 2.00 s, and a quicker start of MPI accounts for ") != warned {
+				t.Errorf("with a start-up of %g s:\n%s", tunedStartup, text)
+			}
+		}
+	}
+}
+
 func TestAGainSaysWhatItWasNotCheckedFor(t *testing.T) {
 	for doubt, change := range map[string]func(*study.Study){
 		"was not measured":       func(s *study.Study) { s.Conclusion.Swept = false },

@@ -44,6 +44,9 @@ func (d Digest) doubts() (doubts []string) {
 	if d.Site.MPI.Name != "" && len(d.Variables) > 0 && d.harms() == nil && d.NodeSeconds > 0 {
 		doubts = append(doubts, "Whether these settings slow other programs down was not measured. Test each with `autotune confirm` first.")
 	}
+	if fixed := d.gainAtStartup(); fixed != "" {
+		doubts = append(doubts, fixed)
+	}
 	const suspicious = 3
 	baseline, _ := d.Evidence()
 	switch {
@@ -72,20 +75,6 @@ func (d Digest) Harms() doc.Section {
 		section.Text = append(section.Text, slower)
 	}
 	return section
-}
-
-// slowerStartup reports what a window's figures leave out.
-func (d Digest) slowerStartup() string {
-	const leastRatio, leastSeconds = 1.25, 0.5
-	startup := func(trials []study.Trial) float64 {
-		return medianOf(trials, func(t study.Trial) float64 { return t.StartupSeconds })
-	}
-	baseline, tuned := d.Evidence()
-	before, after := startup(baseline), startup(tuned)
-	if d.Objective != study.Window || d.Verdict() == study.Keep || after < leastRatio*before || after < before+leastSeconds {
-		return ""
-	}
-	return fmt.Sprintf("With these settings, start-up takes %s in place of %s. The speed-up leaves that out, so a short job may lose.", show.Seconds(after), show.Seconds(before))
 }
 
 // CollectiveRules lists the collective algorithms that the finalist uses.
