@@ -40,7 +40,7 @@ type Progress struct {
 	Stage study.Role
 	// Done and Planned count this sitting's runs. Planned falls if the study will end early.
 	Done, Planned int
-	// Best has the changes that now look best, and Speedup the model's guess at their worth.
+	// Best has the changes that now look best, and Speedup the model's guess at their gain. It is zero where there was no search.
 	Best    space.Config
 	Speedup float64
 	// SmallestVisibleGain is the least speed-up that the runs left would probably confirm, and Noise the

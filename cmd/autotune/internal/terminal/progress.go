@@ -52,7 +52,11 @@ func (w *Watcher) Trial(trial study.Trial) {
 // Progress moves the bar, or prints a line.
 func (w *Watcher) Progress(p tuner.Progress) {
 	status := "the current settings lead"
-	if len(p.Best) > 0 {
+	switch {
+	case len(p.Best) == 0:
+	case p.Speedup == 0:
+		status = "comparing with the current settings"
+	default:
 		status = fmt.Sprintf("best so far about %.2fx: %s", p.Speedup, p.Best)
 	}
 	if p.Left > 0 {
