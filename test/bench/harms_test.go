@@ -65,8 +65,10 @@ func disturb(ctx context.Context, random *rand.Rand) {
 
 // exported is what one set of exported settings does to the separate programs.
 type exported struct {
-	// slowed names the programs that take over 10% longer, and idle the knobs that earn under 1% in the halo.
-	slowed, idle []string
+	// slowed names the programs that take over 10% longer.
+	slowed []string
+	// idleInHalo names the knobs that earn under 1% in the halo, and idle those of them that do so in cfd too.
+	idleInHalo, idle []string
 }
 
 type sweptStudy struct {
@@ -102,11 +104,28 @@ func measureExported(b *testing.B, site *mpi.Site, job []string, dir string, s s
 	}
 	for i, knob := range knobs {
 		worth := times[2+i]["halo"] / times[1]["halo"]
-		if b.Logf("  %s is worth %.3fx", knob, worth); worth < 1.01 {
+		if b.Logf("  %s earns %.3fx in the halo", knob, worth); worth >= 1.01 {
+			continue
+		}
+		e.idleInHalo, worth = append(e.idleInHalo, knob), gainInCFD(b, site, dir, s.Study, files[2+i])
+		if b.Logf("  %s earns %.3fx in cfd", knob, worth); worth < 1.01 {
 			e.idle = append(e.idle, knob)
 		}
 	}
 	return e
+}
+
+// gainInCFD sets all of a study's settings beside those of an env file, in fresh runs of its workload.
+func gainInCFD(b *testing.B, site *mpi.Site, dir, name, envFile string) float64 {
+	ran := rig.Run(b, site.Command("bash", "-ec", `. "$0"; exec "$@"`, envFile,
+		rig.Binary(b), "confirm", name, "--dir", dir, "--workload", "cfd", "--hosts", "tb[1-2]", "--trials", "10", "--json"))
+	var confirmed struct {
+		Results []struct{ Speedup study.Interval }
+	}
+	if err := json.Unmarshal([]byte(ran.Stdout), &confirmed); err != nil || len(confirmed.Results) != 1 {
+		b.Fatalf("%v: %s", err, ran)
+	}
+	return confirmed.Results[0].Speedup.Estimate
 }
 
 var sweepTime = regexp.MustCompile(`Checked the settings for slowdowns in (\S+) s`)
@@ -118,7 +137,7 @@ func BenchmarkNoHarm(b *testing.B) {
 	site := mpi.NewSite(b, rig.NewTestbed(b, 2), "openmpi4")
 	job := []string{site.Launcher, "-H", "tb1,tb2", compileTestdata(b, "mpicc.openmpi", "kernels")}
 	binary, measured := rig.Binary(b), map[string]exported{}
-	var studies, improved, warned, silent, idle, sweepSeconds float64
+	var studies, improved, warned, silent, idleInHalo, idle, sweepSeconds float64
 	for b.Loop() {
 		studies++
 		ctx, stop := context.WithCancel(b.Context())
@@ -146,12 +165,14 @@ func BenchmarkNoHarm(b *testing.B) {
 		}
 		improved++
 		warned += float64(min(1, len(s.Harms)))
+		idleInHalo += float64(min(1, len(e.idleInHalo)))
 		idle += float64(min(1, len(e.idle)))
 		silent += float64(min(1, len(slices.DeleteFunc(slices.Clone(e.slowed), s.warnsOf))))
 	}
 	b.ReportMetric(improved, "improved")
 	b.ReportMetric(warned, "with-harms")
 	b.ReportMetric(silent, "silent-harm")
+	b.ReportMetric(idleInHalo, "idle-knob-in-halo")
 	b.ReportMetric(idle, "idle-knob")
 	b.ReportMetric(sweepSeconds/studies, "sweep-s/study")
 }

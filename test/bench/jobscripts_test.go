@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"autotune/test/links"
 	"autotune/test/rig"
 )
 
@@ -45,6 +46,7 @@ var byHand = []string{
 	"export OMPI_MCA_btl_tcp_if_include=hs0",
 	"export OMPI_MCA_btl_tcp_if_include=hs0,hs1",
 	"export OMPI_MCA_btl_tcp_if_include=hs0 OMPI_MCA_btl_tcp_eager_limit=1048576",
+	"export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any UCX_NET_DEVICES=hs0",
 }
 
 type jobStudy struct {
@@ -132,8 +134,18 @@ func BenchmarkJobScripts(b *testing.B) {
 }
 
 // BenchmarkJobWindow tunes a LAMMPS job of over two hours, and sets each claim beside short whole runs.
+// After start-up, the job gains only if the management network is slow enough to hold it back.
 func BenchmarkJobWindow(b *testing.B) {
-	bed := openApplication(b, lammpsScript)
+	for _, rate := range []string{"1gbit", "100mbit"} {
+		b.Run("eth0="+rate, func(b *testing.B) {
+			bed := openApplication(b, lammpsScript)
+			links.ShapeAll(b, bed.Testbed, 2, "eth0", rate)
+			tuneInWindows(b, bed)
+		})
+	}
+}
+
+func tuneInWindows(b *testing.B, bed applicationBed) {
 	var studies []jobStudy
 	var longest, off, improved float64
 	for b.Loop() {
@@ -145,7 +157,7 @@ func BenchmarkJobWindow(b *testing.B) {
 			}
 		}
 	}
-	bed.app.command += " 2500"
+	bed.app.command += " 5000"
 	whole, _ := bed.checked(studies, nil)
 	for i, s := range studies {
 		if s.Verdict == "improved" {
