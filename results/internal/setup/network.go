@@ -120,9 +120,15 @@ func modeRules(all settings) []File {
 		if s.Mechanism != study.IPoIBMode {
 			continue
 		}
+		writes := fmt.Sprintf("echo %s >/sys/class/net/%s/mode", s.Value, s.Device)
+		// A change of mode resets the MTU, and networkd may already have had its turn.
+		for _, mtu := range all {
+			if mtu.Mechanism == study.MTU && mtu.Device == s.Device {
+				writes += fmt.Sprintf("; echo %s >/sys/class/net/%s/mtu", mtu.Value, s.Device)
+			}
+		}
 		for _, key := range []string{"KERNEL", "NAME"} {
-			text += fmt.Sprintf(`ACTION=="add", SUBSYSTEM=="net", %[1]s=="%[2]s", RUN+="/bin/sh -c 'echo %[3]s >/sys/class/net/%[2]s/mode'"`+"\n",
-				key, s.Device, s.Value)
+			text += fmt.Sprintf(`ACTION=="add", SUBSYSTEM=="net", %s=="%s", RUN+="/bin/sh -c '%s'"`+"\n", key, s.Device, writes)
 		}
 	}
 	if text == "" {

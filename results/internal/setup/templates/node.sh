@@ -240,7 +240,12 @@ lock() {
 status=0
 # start and stop are tuned's words.
 case ${1:-apply} in
-apply | start) lock && apply ;;
+apply) lock && apply ;;
+start)
+	# At boot, tuned does not wait for udev to load the drivers and name the devices.
+	udevadm settle --timeout=60 2>/dev/null
+	lock && apply
+	;;
 undo | stop) lock && undo ;;
 verify) verify ;;
 *)
