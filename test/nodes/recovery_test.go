@@ -42,6 +42,8 @@ func TestRecoveryNeverUndoesAnApply(t *testing.T) {
 	endless := strings.Fields(endlessStudy + " --set mtu=4200 --hosts tb[1-2]")
 	r := c.start(c.command(endless...))
 	c.awaitTrial(r)
+	// Left to run, the study would soon find nothing to gain, and end.
+	signal(syscall.SIGSTOP, r.Process.Pid)
 	c.expect(1, "--workload storage --scope all --yes --hosts tb[1-2]", "another autotune is changing tb[1-2]")
 	const usersStudy = "--workload latency --engine tcp --hosts tb[1-2] --trials 2"
 	c.expect(0, usersStudy, "Another autotune is changing the settings of tb[1-2]")

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"autotune/test/mpi"
+	"autotune/test/links"
 	"autotune/test/rig"
 	"autotune/workloads"
 )
@@ -144,6 +145,7 @@ func TestTheLibraryIsLearntFromTheRun(t *testing.T) {
 	rig.Need(t, "tcsh")
 	program := compile(t, "mpicc.openmpi", "patterns.c")
 	bed := rig.NewTestbed(t, 2)
+	links.ShapeAll(t, bed, 2, "eth0", "200mbit") // a busy machine may not drive a rail to twice the usual rate
 	script := "`which mpirun.open''mpi` -H tb1,tb2 --mca btl_tcp_if_include eth0 " + program + " gather >& log"
 	result := rig.Must(t, bed.Command("tb0", rig.Binary(t), "profile", "--hosts", "tb[1-2]", "--json", "--output", "app.yaml", "--", "tcsh", "-fc", script))
 	if a := parse(t, result); a.Library.Name != "openmpi" || a.SlowNetwork.Used.Fabric != "eth0" || !strings.HasPrefix(a.SlowNetwork.Faster.Fabric, "hs") {
