@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"autotune/test/mpi"
 	"autotune/test/links"
+	"autotune/test/mpi"
 	"autotune/test/rig"
 	"autotune/workloads"
 )
