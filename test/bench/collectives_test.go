@@ -33,7 +33,9 @@ func BenchmarkCollectiveRules(b *testing.B) {
 				b.Logf("%s after %d trials: %v", result.Verdict, result.Trials, result.Best)
 				b.ReportMetric(seconds, "s/study")
 				if library == "intelmpi" {
-					theirs, theirSeconds := runMPITuneFast(b, site, sixNodes)
+					// It is spared the node counts and the collectives that the mix does not use.
+					theirs, theirSeconds := runMPITuneFast(b, site, "-hosts", sixNodes, "-n", "6", "-c", "allreduce,bcast")
+					b.ReportMetric(theirSeconds, "s/mpitune")
 					files = append(files, theirs)
 					b.ReportMetric(seconds/theirSeconds, "time/mpitune")
 				}

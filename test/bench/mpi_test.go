@@ -65,7 +65,7 @@ func BenchmarkMPITuneFast(b *testing.B) {
 			}
 			for b.Loop() {
 				ours, ourSeconds := timeMPITuning(b, site)
-				theirs, theirSeconds := runMPITuneFast(b, site, "tb1,tb2")
+				theirs, theirSeconds := runMPITuneFast(b, site, "-hosts", "tb1,tb2")
 				budgeted, budgetedSeconds := ours, ourSeconds
 				if ourSeconds > theirSeconds {
 					budgeted, budgetedSeconds = timeMPITuning(b, site, "--budget", fmt.Sprintf("%.0fs", 0.9*theirSeconds))
@@ -82,10 +82,10 @@ func BenchmarkMPITuneFast(b *testing.B) {
 	}
 }
 
-func runMPITuneFast(b *testing.B, site *mpi.Site, hosts string) (envFile string, seconds float64) {
+func runMPITuneFast(b *testing.B, site *mpi.Site, options ...string) (envFile string, seconds float64) {
 	dir := b.TempDir()
 	began := time.Now()
-	ran := rig.Must(b, site.Command("mpitune_fast", "-hosts", hosts, "-ppn", "1", "-d", dir))
+	ran := rig.Must(b, site.Command(append([]string{"mpitune_fast", "-ppn", "1", "-d", dir}, options...)...))
 	seconds = time.Since(began).Seconds()
 	tunings, _ := filepath.Glob(filepath.Join(dir, "*merged*.dat"))
 	if len(tunings) != 1 {

@@ -71,6 +71,8 @@ type contest struct {
 	// allowed, unless zero, is about how long it may take.
 	allowed time.Duration
 	time    ruleTimer
+	// everySize says that a collective's rules also change the algorithm at the sizes that they do not name.
+	everySize bool
 }
 
 // candidate is the best algorithm so far for one size.
@@ -81,16 +83,20 @@ type candidate struct {
 }
 
 func (c contest) run() ([]study.Rule, error) {
-	candidates, err := c.screen()
+	candidates, err := c.screen(nil)
 	if err != nil || len(candidates) == 0 {
 		return nil, err
 	}
-	return c.verify(candidates)
+	rules, err := c.verify(candidates)
+	if err != nil || !c.everySize {
+		return rules, err
+	}
+	return c.fillGaps(rules)
 }
 
-// screen times all sizes of all collectives in each launch: first as the library chooses, then with each one's
+// screen times all sizes of all collectives in each launch: first under the rules to beat, if any, then with each one's
 // first algorithm, its second, and so on. A size at which an algorithm is far behind the best is dropped at once.
-func (c contest) screen() ([]candidate, error) {
+func (c contest) screen(toBeat []study.Rule) ([]candidate, error) {
 	began, turns := time.Now(), 0
 	var candidates []candidate
 	var all plan
@@ -101,7 +107,7 @@ func (c contest) screen() ([]candidate, error) {
 			all.items = append(all.items, each.items(size)...)
 		}
 	}
-	own, err := c.time(nil, all, 1)
+	own, err := c.time(toBeat, all, 1)
 	if err != nil {
 		return nil, err
 	}

@@ -54,10 +54,7 @@ func TestRulesCoverOnlyWhereAnAlgorithmWins(t *testing.T) {
 		},
 	})}
 	rules, err := c.run()
-	var got []string
-	for _, rule := range rules {
-		got = append(got, fmt.Sprintf("%s %s %d-%d", rule.Knob, rule.Algorithm, rule.From, rule.To))
-	}
+	got := ranges(rules)
 	if want := []string{"allreduce ring 4096-8191", "allreduce ring 8192-32760"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
@@ -65,4 +62,39 @@ func TestRulesCoverOnlyWhereAnAlgorithmWins(t *testing.T) {
 	if launches != 1+2+2+4 {
 		t.Errorf("%d launches", launches)
 	}
+}
+
+func TestGapsThatRulesSlowAreFilled(t *testing.T) {
+	var launches int
+	tuned := func(it item) float64 { return float64(1000 + 3*it.size) }
+	plain := modelled(&launches, map[string]func(item) float64{
+		"own":  tuned,
+		"ring": func(it item) float64 { return float64(7000 + it.size) },
+		"tree": tuned,
+		// It is slow from 128 to 511 bytes.
+		"preset": func(it item) float64 {
+			return tuned(it) * map[bool]float64{false: 1, true: 1.3}[it.size/128 >= 1 && it.size/128 < 4]
+		},
+	})
+	c := contest{nodes: 6, ppn: 1, everySize: true, collectives: []collective{{step.Allreduce, "allreduce", []int{8, 1024, 4096, 16384}, []string{"ring", "tree"}}},
+		time: func(rules []study.Rule, p plan, rounds int) (map[item]timing, error) {
+			if len(rules) > 0 {
+				rules = append([]study.Rule{{Knob: "allreduce", Algorithm: "preset", To: math.MaxInt}}, rules...)
+			}
+			return plain(rules, p, rounds)
+		}}
+	rules, err := c.run()
+	if want := []string{"allreduce tree 128-511", "allreduce ring 4096-8191", "allreduce ring 8192-32760"}; err != nil || !slices.Equal(ranges(rules), want) {
+		t.Fatalf("got %q, %v; want %q", ranges(rules), err, want)
+	}
+	if math.Abs(rules[0].Speedup-1) > 1e-9 {
+		t.Errorf("a rule that only ties with the library's own choice claims %.2fx", rules[0].Speedup)
+	}
+}
+
+func ranges(rules []study.Rule) (texts []string) {
+	for _, rule := range rules {
+		texts = append(texts, fmt.Sprintf("%s %s %d-%d", rule.Knob, rule.Algorithm, rule.From, rule.To))
+	}
+	return texts
 }

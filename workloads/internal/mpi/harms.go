@@ -49,6 +49,9 @@ func (e *Engine) planSweeps() []*sweep {
 	all := &sweep{withinNode: len(place.Hosts) < 2, current: side{}, nodes: len(place.Hosts), ppn: place.PPN, items: slices.Concat(exchanges,
 		at(step.Allreduce, small, large/2), at(step.Broadcast, small, large/2),
 		at(step.Gather, small, min(large, mostGathered/ranks)), at(step.AllToAll, small, min(4*middle, mostGathered/8/ranks)))}
+	for _, l := range e.libraries {
+		all.items = append(all.items, slices.DeleteFunc(l.gapItems(), func(it item) bool { return slices.Contains(all.items, it) })...)
+	}
 	if all.withinNode {
 		return []*sweep{all}
 	}

@@ -34,6 +34,7 @@ type library struct {
 	place   knobs.MPIPlacement
 	// sizes has those of each of the workload's patterns.
 	sizes map[knobs.MPICollective][]int
+	rules []study.Rule
 	// job is zero outside a scheduler's allocation.
 	job          runners.Alloc
 	notes        []string

@@ -17,20 +17,14 @@ import (
 // MeasureRules times the algorithms of the collectives that the search names, and returns where one beats the library's own choice.
 func (e *Engine) MeasureRules(ctx context.Context, search step.RuleSearch) (rules []study.Rule, err error) {
 	for at, l := range e.libraries {
-		var wanted []collective
-		for _, pattern := range slices.Sorted(maps.Keys(l.sizes)) {
-			knob, algorithms := l.knobs.RuleAlgorithms(pattern)
-			if slices.Contains(search.Knobs, e.qualify(at, knob)) {
-				wanted = append(wanted, collective{step.Pattern(pattern), knob, slices.Compact(slices.Sorted(slices.Values(l.sizes[pattern]))), algorithms})
-			}
-		}
+		wanted := slices.DeleteFunc(l.collectives(), func(c collective) bool { return !slices.Contains(search.Knobs, e.qualify(at, c.knob)) })
 		for _, nodes := range search.Nodes {
 			place := l.placeOn(nodes, l.place.PPN)
 			if len(wanted) == 0 || place.Ranks() < leastRanksForRules {
 				continue
 			}
 			contest := contest{
-				collectives: wanted, nodes: max(1, len(place.Hosts)), ppn: place.PPN,
+				collectives: wanted, nodes: max(1, len(place.Hosts)), ppn: place.PPN, everySize: l.knobs.RulesReachEverySize(),
 				allowed: search.Allowed / time.Duration(len(search.Nodes)*len(e.libraries)),
 				time:    l.timeRules(ctx, place, e.own(at, search.Config), search.Deadline),
 			}
@@ -50,6 +44,15 @@ func (e *Engine) MeasureRules(ctx context.Context, search step.RuleSearch) (rule
 	return rules, nil
 }
 
+// collectives returns the workload's patterns, each with the algorithms that its rules may name.
+func (l *library) collectives() (all []collective) {
+	for _, pattern := range slices.Sorted(maps.Keys(l.sizes)) {
+		knob, algorithms := l.knobs.RuleAlgorithms(pattern)
+		all = append(all, collective{step.Pattern(pattern), knob, slices.Compact(slices.Sorted(slices.Values(l.sizes[pattern]))), algorithms})
+	}
+	return all
+}
+
 // UseRules gives the value "rules" its meaning.
 func (e *Engine) UseRules(rules []study.Rule) {
 	for at, l := range e.libraries {
@@ -57,7 +60,7 @@ func (e *Engine) UseRules(rules []study.Rule) {
 		for i, rule := range own {
 			own[i].Knob = e.unqualify(at, rule.Knob)
 		}
-		l.knobs = l.knobs.WithRules(own)
+		l.knobs, l.rules = l.knobs.WithRules(own), own
 	}
 }
 

@@ -16,6 +16,8 @@ type ruleForm struct {
 	write func([]ruleSet) ([]setting, *study.JobFile)
 	// anyRanks says that the library applies a rule to communicators of every size.
 	anyRanks bool
+	// everySize says that the sizes which no rule names lose the library's tuned choice too.
+	everySize bool
 	// needsCommutative says that the library applies a reduction's rules to any operation, although some algorithms reorder the operands.
 	needsCommutative bool
 }
@@ -58,6 +60,9 @@ func (k *Knobs) RuleAlgorithms(c Collective) (knob space.Name, names []string) {
 	}
 	return c.knob(), names
 }
+
+// RulesReachEverySize reports whether a collective's rules also change the algorithm at the sizes that they do not name.
+func (k *Knobs) RulesReachEverySize() bool { return k.ruleForm != nil && k.ruleForm().everySize }
 
 func (k *Knobs) ruleAlgorithms(c Collective) []algorithm {
 	if k.ruleForm == nil {

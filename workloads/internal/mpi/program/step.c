@@ -50,6 +50,7 @@ static void fail(const char *what, const char *detail)
 {
 	fprintf(stderr, "autotune-error rank %d: %s%s\n", rank, what, detail);
 	fflush(stderr);
+	sleep(1); /* MPICH's launcher drops the output that it has not forwarded when the abort arrives */
 	MPI_Abort(MPI_COMM_WORLD, 3);
 	exit(3);
 }
