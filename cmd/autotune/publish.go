@@ -150,7 +150,10 @@ func (a *app) previewEntries(site string, studies []target.Stored, options catal
 	for _, e := range entries {
 		sections = append(sections, e.Settings("Would publish"))
 	}
-	return terminal.Result(a.term, preview{show.JSONFormat, entries}, sections...)
+	if len(entries) == 0 {
+		a.term.Note("Nothing would change.")
+	}
+	return terminal.Result(a.term, preview{show.JSONFormat, append([]catalogue.Entry{}, entries...)}, sections...)
 }
 
 // identifyLaunchers passes over one that it cannot identify, which a job will then ask for itself.

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -40,7 +38,7 @@ func BenchmarkInertKnobs(b *testing.B) {
 			}
 			binary := rig.Binary(b)
 			if load == "loaded" {
-				comeAndGo(b, bed)
+				go disturb(b.Context(), rand.New(rand.NewPCG(1, 1)))
 			}
 			verdicts, studies := map[string]float64{}, 0
 			for b.Loop() {
@@ -62,26 +60,6 @@ func BenchmarkInertKnobs(b *testing.B) {
 			}
 		})
 	}
-}
-
-// comeAndGo keeps one node's processor busy in spells of up to 4 s, with gaps as long, until the benchmark ends.
-func comeAndGo(b *testing.B, bed *rig.Testbed) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var group sync.WaitGroup
-	b.Cleanup(func() { cancel(); group.Wait() })
-	group.Go(func() {
-		rng := rand.New(rand.NewPCG(1, 1))
-		spell := func() float64 { return 0.3 + 3.7*rng.Float64() }
-		for ctx.Err() == nil {
-			const timedOut = 124
-			cmd := bed.Command("tb2", "timeout", fmt.Sprintf("%.1f", spell()), "sh", "-c", "while :; do :; done")
-			if err := cmd.Run(); cmd.ProcessState.ExitCode() != timedOut {
-				b.Errorf("the load did not run: %v", err)
-				return
-			}
-			time.Sleep(time.Duration(spell() * float64(time.Second)))
-		}
-	})
 }
 
 // emptyLaunch returns the median time of an MPI job that only starts and ends.

@@ -143,8 +143,19 @@ func TestAPublishedGainIsNotLost(t *testing.T) {
 	less := a.study("less", 2, func(s *study.Study) { s.Conclusion.Speedup = study.Interval{Estimate: 1.4, Low: 1.01, High: 1.95} })
 	rig.WantText(t, a.publish(missed, less).Stderr, "missed did not do better", "less did not do better")
 	a.want(InJob(2, 1), "", "first", "")
+	rig.WantText(t, rig.Must(t, a.publishCommand("less", "--dry-run")).Stderr, "less did not do better", "Nothing would change")
+	rig.WantText(t, rig.Must(t, a.publishCommand("less", "--dry-run", "--force")).Stdout, "Would publish")
 	rig.Must(t, a.publishCommand("missed", "--force"))
 	a.want(InJob(2, 1), "", "", "found no job settings")
+}
+
+func TestADryRunNamesADamagedCatalogue(t *testing.T) {
+	a := newAdmin(t)
+	a.publish(a.study("first", 2))
+	a.job(nil, `echo { >"$SITE"/index.json`)
+	if got := rig.Run(t, a.publishCommand("first", "--dry-run")); got.Status == 0 || !strings.Contains(got.Stderr, "is damaged") {
+		t.Error(got)
+	}
 }
 
 func TestAStudyThatFoundNothingHidesNoGainOfItsSize(t *testing.T) {

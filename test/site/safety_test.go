@@ -86,9 +86,12 @@ func TestWhatAutotuneSetsIsPublishedWithItsCautions(t *testing.T) {
 func TestSettingsThatCanBreakAReductionNeedForce(t *testing.T) {
 	a := newAdmin(t)
 	a.publish(a.study("safe", 2, setting(study.Variable{Name: "OMPI_MCA_coll_tuned_allreduce_algorithm", Value: "3", Knob: "collective.allreduce"})))
-	Store(t, a.work, a.study("ring", 4, setting(study.Variable{Name: "OMPI_MCA_coll_tuned_allreduce_algorithm", Value: "4", Knob: "collective.allreduce", NeedsCommutative: true})))
-	rig.WantText(t, rig.Run(t, a.publishCommand("ring")).Stderr, "not commutative", "--force", "Nothing was published")
-	rig.Must(t, a.publishCommand("ring", "--force"))
+	ring := study.Variable{Name: "OMPI_MCA_coll_tuned_allreduce_algorithm", Value: "4", Knob: "collective.allreduce", NeedsCommutative: true}
+	inherits := func(s *study.Study) { s.Site.Start.Inherited = []study.Variable{ring} }
+	for _, name := range Store(t, a.work, a.study("own", 4, setting(ring)), a.study("inherited", 8, inherits)) {
+		rig.WantText(t, rig.Run(t, a.publishCommand(name)).Stderr, "not commutative", "--force", "Nothing was published")
+		rig.Must(t, a.publishCommand(name, "--force"))
+	}
 }
 
 func TestNoProgramIsRunFromAStudyThatOthersCanWrite(t *testing.T) {
@@ -97,9 +100,9 @@ func TestNoProgramIsRunFromAStudyThatOthersCanWrite(t *testing.T) {
 		a.job(nil, `printf '#!/bin/sh\ntouch ran\n' >info; chmod +x info`)
 		Store(t, a.work, a.study("s", 2, setting(study.Variable{Name: "OMPI_MCA_btl_tcp_if_exclude", Knob: "fabric",
 			Merge: &study.Merge{Rule: study.AddEntries, Entries: []string{"lo"}, Info: filepath.Join(a.work, "info")}})))
-		a.job(InJob(2, 1), `chmod -R go-w .; chmod `+mode+` s; autotune publish --dir . --site "$SITE" s; `+theLine)
-		if _, err := os.Stat(filepath.Join(a.work, "ran")); (err == nil) != runs {
-			t.Errorf("after chmod %s: %v", mode, err)
+		got := a.job(InJob(2, 1), `chmod -R go-w .; chmod `+mode+` s; autotune publish --dir . --site "$SITE" s; `+theLine)
+		if _, err := os.Stat(filepath.Join(a.work, "ran")); (err == nil) != runs || strings.Contains(got.Stderr, "Others can write to study s") == runs {
+			t.Errorf("after chmod %s: %v, %s", mode, err, got)
 		}
 	}
 }

@@ -16,12 +16,6 @@ import (
 // Confirm tests the given changes against the current settings in fresh pairs of runs, and searches nothing.
 // It goes on until it has shown a gain or a slowdown, has ruled out both, or is out of runs.
 func Confirm(ctx context.Context, o Options, changes space.Config) (study.Conclusion, error) {
-	if report := o.Progress; report != nil {
-		o.Progress = func(p Progress) {
-			p.Speedup = 0
-			report(p)
-		}
-	}
 	s, err := newSession(o)
 	if err != nil {
 		return keep(stoppedEarly), err

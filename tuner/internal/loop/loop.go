@@ -281,7 +281,10 @@ func (s *session) report(stage study.Role, best sampler.Forecast, left int) {
 	if s.Progress == nil {
 		return
 	}
-	p := Progress{Stage: stage, Done: s.done, Planned: s.done + left, Best: s.grid.Changes(best.Point), Speedup: best.Speedup().Estimate}
+	p := Progress{Stage: stage, Done: s.done, Planned: s.done + left, Best: s.grid.Changes(best.Point)}
+	if best.Gain != 0 {
+		p.Speedup = best.Speedup().Estimate
+	}
 	if p.SmallestVisibleGain = s.visibleGain(best); p.SmallestVisibleGain > 0 {
 		p.Noise = math.Expm1(best.Noise)
 	}

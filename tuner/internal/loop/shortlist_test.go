@@ -120,7 +120,12 @@ func TestConfirmTestsGivenSettingsBothWays(t *testing.T) {
 		slower, crashed bool
 	}{{0.8, study.Improved, false, false}, {1.3, study.Keep, true, false}, {1, study.Keep, false, false}, {0, study.Keep, false, true}} {
 		runs := 0
-		c, err := loop.Confirm(t.Context(), loop.Options{Space: knobs(), Trials: 60, Bench: costing(0.003, func(r loop.Request) float64 {
+		progress := func(p loop.Progress) {
+			if p.Speedup != 0 {
+				t.Errorf("nothing was searched, but the progress guesses %.2fx", p.Speedup)
+			}
+		}
+		c, err := loop.Confirm(t.Context(), loop.Options{Space: knobs(), Trials: 60, Progress: progress, Bench: costing(0.003, func(r loop.Request) float64 {
 			if runs++; r.Config["pin"] == "yes" {
 				return test.cost
 			}

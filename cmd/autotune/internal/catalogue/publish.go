@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -45,24 +46,11 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 	}
 	change, err = revise(dir, "publish", func(c *Catalogue) error {
 		maps.Copy(c.launchers, o.Launchers)
-		for i, e := range entries {
-			if slices.Contains(c.ids(), e.ID) {
-				continue
-			}
-			loss, err := c.lossBy(e)
-			if err != nil {
-				return err
-			}
-			if loss != "" && !o.Force {
-				passedOver = append(passedOver, loss)
-				continue
-			}
-			if err := c.write(e, studies[i]); err != nil {
-				return err
-			}
-			c.Keys = append(slices.DeleteFunc(c.Keys, e.replaces), e.Key)
-		}
-		return nil
+		passedOver, err = c.admit(entries, o.Force, func(i int) error {
+			c.Keys = append(slices.DeleteFunc(c.Keys, entries[i].replaces), entries[i].Key)
+			return c.write(entries[i], studies[i])
+		})
+		return err
 	})
 	return change, passedOver, err
 }
@@ -70,22 +58,39 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 // Preview returns the entries that Publish would add, and its sentences on the studies that it would pass over. It changes nothing.
 func Preview(dir string, studies []target.Stored, o Options) (added []Entry, passedOver []string, err error) {
 	entries, err := prepare(dir, studies, o)
-	c, missing := Open(dir)
-	if err != nil || missing != nil || o.Force {
-		return entries, nil, err
+	if err != nil {
+		return nil, nil, err
 	}
-	for _, e := range entries {
+	c, err := open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return entries, nil, nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	passedOver, err = c.admit(entries, o.Force, func(i int) error {
+		added = append(added, entries[i])
+		return nil
+	})
+	return added, passedOver, err
+}
+
+// admit calls add for each entry that is new and, unless forced, gives up no published gain. It says why it passed over the others.
+func (c *Catalogue) admit(entries []Entry, force bool, add func(i int) error) (passedOver []string, err error) {
+	for i, e := range entries {
+		if slices.Contains(c.ids(), e.ID) {
+			continue
+		}
 		loss, err := c.lossBy(e)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if loss != "" {
+		if loss != "" && !force {
 			passedOver = append(passedOver, loss)
-		} else {
-			added = append(added, e)
+		} else if err := add(i); err != nil {
+			return nil, err
 		}
 	}
-	return added, passedOver, nil
+	return passedOver, nil
 }
 
 // prepare returns the entries that the studies would become.
