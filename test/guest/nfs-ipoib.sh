@@ -33,6 +33,7 @@ phases:
   - {name: loads, kind: file, pattern: read, sizes: [128KiB]}
 END
 step ipoib.study on_nodes --workload files.yaml --storage-dir home --name files --scope all --only 'ipoib.*' --yes --trials 3 --seed 1
+step ipoib.trials ./autotune-binary report files --format csv
 step ipoib.after state
 step ipoib.left ls -A export
 

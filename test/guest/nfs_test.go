@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,7 +23,11 @@ func TestNFSOverIPoIBWorksThroughAStudy(t *testing.T) {
 
 	const original = "datagram 2044 datagram 2044"
 	s.want("ipoib.mount", 0)
-	s.want("ipoib.study", 0, `ib0 carries the nfs mount "/run/home"`, "the nfs connections that were opened at the larger one are reset", "ipoib.mode=connected", "They travel on ib0")
+	s.want("ipoib.study", 0, `ib0 carries the nfs mount "/run/home"`, "the nfs connections that were opened at the larger one are reset", "They travel on ib0")
+	s.want("ipoib.trials", 0, "knob:ipoib.mode")
+	if trials := s.results["ipoib.trials"].Stdout; !regexp.MustCompile(`(?m)^\d+,\w+,done,.*,connected,`).MatchString(trials) {
+		t.Errorf("no trial in connected mode was done:\n%s", trials)
+	}
 	s.want("ipoib.after", 0, original)
 	s.want("ipoib.study", 0, "saves", "loads", "The file server was not changed")
 	for _, step := range []string{"ipoib.left", "killed.left"} {
