@@ -7,8 +7,7 @@ declare -A held=([intel0]=coalesce.rx_usecs=64 [virtio0]=channels=4)
 fault() {
 	local name=$1 device=$2 rings=$3 node=$4 delay=$5 agent blow victim
 	shift 5
-	# A study with few settings to search would end before the fault.
-	start_study --devices "a=$device,b=$device" --only "$rings,${held[$device]%=*},txqueuelen,tcp.*" --set ring.rx=512 --set "${held[$device]}"
+	start_study --devices "a=$device,b=$device" --only "$rings,${held[$device]%=*}" --set ring.rx=512 --set "${held[$device]}"
 	agent=$(agents "$node")
 	step "$name.during" ip netns exec "$node" sh -c "ethtool -g $device; ethtool -l $device; ethtool -c $device"
 	sleep "$delay"

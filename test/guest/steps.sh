@@ -28,8 +28,9 @@ step() {
 on_nodes() { ./autotune-binary "$@" "${reach[@]}"; }
 
 # Starts an endless study with the given options, and returns after its first trial. Its process is $controller.
+# A search may stop after a few runs, but it runs every configuration of a space that is under a quarter of --trials.
 start_study() {
-	./autotune-binary "${reach[@]}" --workload small.yaml --scope all --yes --trials 1000 "$@" >study.log 2>&1 &
+	./autotune-binary "${reach[@]}" --workload small.yaml --scope all --yes --only 'txqueuelen,tcp.*' --trials 10000 "$@" >study.log 2>&1 &
 	controller=$!
 	until grep -q '^\[1/' study.log || ! kill -0 $controller; do sleep 0.3; done
 }

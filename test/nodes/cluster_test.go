@@ -174,7 +174,12 @@ type run struct {
 	ended chan struct{}
 }
 
-const endlessStudy = "--workload storage --scope all --yes --trials 1000 --set txqueuelen=10000"
+const (
+	// heldStudy searches every knob, and may stop after a few runs.
+	heldStudy = "--workload storage --scope all --yes --set txqueuelen=10000"
+	// endlessStudy cannot stop that soon: every configuration is run where they are under a quarter of --trials.
+	endlessStudy = heldStudy + " --only mtu,tcp.* --trials 10000"
+)
 
 func (c *cluster) start(cmd *exec.Cmd) *run {
 	c.t.Helper()

@@ -171,7 +171,8 @@ func TestNodesComeBackFromEveryFault(t *testing.T) {
 // injectFault reports whether the nodes were changed when the fault came.
 func injectFault(c *cluster, before string, i int) bool {
 	fault, random, name := faults[i%len(faults)], rand.New(rand.NewPCG(*faultSeed, uint64(i))), fmt.Sprint("fault", i)
-	cmd := c.command(strings.Fields(fmt.Sprintf("%s --hosts %s --dir /var/tmp/results --name %s --seed %d", endlessStudy, c.all(), name, i+1))...)
+	// endlessStudy would write no sysctl in its first runs. A fault that finds this one over counts as on unchanged nodes.
+	cmd := c.command(strings.Fields(fmt.Sprintf("%s --trials 1000 --hosts %s --dir /var/tmp/results --name %s --seed %d", heldStudy, c.all(), name, i+1))...)
 	cmd.Env = append(cmd.Env, "AUTOTUNE_NODE_TIMEOUT=4s")
 	x := trouble{c, c.start(cmd), before, random.IntN(len(c.hosts))}
 	// Most faults come during the search, and the rest from the plan on, as the leases are taken.

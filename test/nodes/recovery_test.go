@@ -39,10 +39,15 @@ func TestRecoveryNeverUndoesAnApply(t *testing.T) {
 	c.expect(0, "apply good --yes")
 	applied := c.State()
 
-	endless := strings.Fields(endlessStudy + " --set mtu=4200 --hosts tb[1-2]")
-	r := c.start(c.command(endless...))
+	startEndless := func() *run {
+		cmd := c.command(strings.Fields(endlessStudy + " --set mtu=4200 --hosts tb[1-2]")...)
+		// The agents of a stopped controller must keep the nodes changed.
+		cmd.Env = append(cmd.Env, "AUTOTUNE_NODE_TIMEOUT=10m")
+		return c.start(cmd)
+	}
+	r := startEndless()
 	c.awaitTrial(r)
-	// Left to run, the study would soon find nothing to gain, and end.
+	// Stopped, the study outlasts the runs below, however slow they are.
 	signal(syscall.SIGSTOP, r.Process.Pid)
 	c.expect(1, "--workload storage --scope all --yes --hosts tb[1-2]", "another autotune is changing tb[1-2]")
 	const usersStudy = "--workload latency --engine tcp --hosts tb[1-2] --trials 2"
@@ -55,7 +60,7 @@ func TestRecoveryNeverUndoesAnApply(t *testing.T) {
 	c.expect(0, "restore --interrupted", "Restored tb[1-2].")
 	c.expectState("after restoring the interrupted run", applied)
 
-	c.wipeOut(c.start(c.command(endless...)))
+	c.wipeOut(startEndless())
 	c.expect(0, "--workload storage --scope all --only mtu --yes --hosts tb[1-2] --trials 6", "mtu hs0 9000", "that was undone first")
 	c.expectState("after the next run", applied)
 	c.expect(0, "restore")

@@ -87,7 +87,7 @@ func TestEpilogRestoresAndPrologOnlyLogs(t *testing.T) {
 	log, before := c.hookUp(t, c.storeJumbo(t)), c.State()
 
 	// The job lasts until the test has seen that nothing but the epilog is left to restore the nodes.
-	job := fmt.Sprintf("--wrap=%s --workload storage --scope all --yes --trials 500; sleep 300", c.binary)
+	job := fmt.Sprintf("--wrap=%s %s; sleep 300", c.binary, endlessStudy)
 	id := c.submit(t, "sbatch", "--parsable", "-N2", job)
 	eventually(t, "autotune is frozen with a setting changed", func() bool {
 		if c.State() == before {

@@ -19,6 +19,10 @@ import (
 
 var full = flag.Bool("full", false, "tune every knob in 60 trials, on the testbed as it comes; needs a quiet machine and minutes")
 
+// endlessStudy keeps the nodes changed, and cannot stop after a few runs:
+// every configuration is run where they are under a quarter of --trials.
+const endlessStudy = "--workload storage --scope all --yes --set txqueuelen=10000 --only mtu,tcp.* --trials 10000"
+
 type cluster struct {
 	*rig.Testbed
 	binary string
@@ -153,13 +157,19 @@ func TestScancelRestoresTheNodesAndResumeGoesOnElsewhere(t *testing.T) {
 	c := start(t, 3)
 	before := c.State()
 	var queued struct{ Job string }
-	printed := c.submit(t, c.binary, "--workload", "storage", "--scope", "all", "--yes", "--trials", "500", "--name", "cut",
-		"--submit", "--nodes", "2", "--nodelist", "tb[1-2]", "--json")
+	printed := c.submit(t, append([]string{c.binary}, strings.Fields(endlessStudy+" --name cut --submit --nodes 2 --nodelist tb[1-2] --json")...)...)
 	if err := json.Unmarshal([]byte(printed), &queued); err != nil {
 		t.Fatal(err, printed)
 	}
 	id := queued.Job
-	eventually(t, "a node setting is changed", func() bool { return c.State() != before })
+	// The nodes change before the first trial is stored.
+	eventually(t, "a trial has finished", func() bool {
+		log, _ := os.ReadFile(filepath.Join(c.Dir, "slurm-"+id+".out"))
+		return strings.Contains(string(log), "[1/")
+	})
+	if c.State() == before {
+		t.Fatal("the study changed nothing")
+	}
 	rig.Must(t, c.head("scancel", id))
 	c.awaitIdle(t)
 	if c.State() != before {
