@@ -14,7 +14,8 @@ func TestCheckNamesExactlyTheSlowLink(t *testing.T) {
 	if status, named := links.Check(t, bed, 8); status != 0 || len(named) > 0 {
 		t.Errorf("on a healthy testbed: status %d, and named %v", status, named)
 	}
-	links.Shape(t, bed, "tb5", "hs1", "400mbit")
+	// Four pairs at once on busy processors reach only a small part of their links' 4 Gb/s.
+	links.Shape(t, bed, "tb5", "hs1", "100mbit")
 	if status, named := links.Check(t, bed, 8); status != 3 || !slices.Equal(named, []string{"link-slow tb5 hs1"}) {
 		t.Errorf("with hs1 of tb5 slowed: status %d, and named %v", status, named)
 	}

@@ -40,7 +40,8 @@ func TestTuneApplyVerifyRestoreAndTheSetupScript(t *testing.T) {
 		c.sh(host, "tc qdisc change dev eth0 root tbf rate 20mbit burst 128kb latency 20ms")
 	}
 	before := c.State()
-	c.expect(0, "--workload storage --hosts tb[1-2] --scope all --only mtu,tcp.wmem --yes --trials 24 --seed 1 --name small")
+	// Below 30 trials, the verdict may rest on two pairs, which one slow run spoils.
+	c.expect(0, "--workload storage --hosts tb[1-2] --scope all --only mtu,tcp.wmem --yes --trials 40 --seed 1 --name small")
 	c.expectState("after the study", before)
 	if s := c.read("small"); s.Conclusion.Verdict != study.Improved || s.Conclusion.Best["mtu"] == "" {
 		t.Fatalf("%+v, with %+v", s.Conclusion, s.Offer)

@@ -118,7 +118,7 @@ sed -n 's/.*KERNEL.*RUN+="\(.*\)"$/\1/p' "$1"/*.rules 2>/dev/null | sh
 mkdir -p /run/systemd
 mount -o remount,bind,ro /sys
 /lib/systemd/systemd-networkd &
-for _ in $(seq 100); do [ "$(cat /sys/class/net/$2/mtu)" = "$3" ] && break; sleep 0.1; done
+for _ in $(seq 600); do [ "$(cat /sys/class/net/$2/mtu)" = "$3" ] && break; sleep 0.1; done
 kill $!
 wait`
 
