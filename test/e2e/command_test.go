@@ -11,6 +11,7 @@ import (
 )
 
 // The best solver's name would run a command if any shell were to expand it.
+// The noise is far below the least gain that counts, so that UNREAD cannot win by chance.
 const (
 	bestSolver = `it's $(touch pwned) "amg"`
 	solverFile = `knobs:
@@ -25,11 +26,11 @@ echo "$SOLVER/$UNREAD" >>runs
 rm case || exit 9
 echo right >answer
 case $SOLVER in
-cg) cost=200 ;;
+cg) cost=2000 ;;
 crash) echo 'segfault in solver' >&2; exit 139 ;;
 wrong) echo wrong >answer; cost=1 ;;
 silent) exit 0 ;;
-*) cost=100 ;;
+*) cost=1000 ;;
 esac
 echo "cost 1"
 echo "cost $((cost + $$ % 3))"
@@ -88,7 +89,8 @@ func TestTheUsersEnvironmentIsTheBaseline(t *testing.T) {
 
 func TestAFarSlowerRunIsCutShort(t *testing.T) {
 	dir := t.TempDir()
-	write(t, dir, "knobs.yaml", "knobs: [{env: NAP, values: [0.02, 3000], default: 0.02}]")
+	// The short nap outlasts the delays of a busy machine, which must not make the baseline look as slow as a cut run.
+	write(t, dir, "knobs.yaml", "knobs: [{env: NAP, values: [0.3, 3000], default: 0.3}]")
 	s, result := summarise(t, autotune(t, dir, "--knobs", "knobs.yaml", "--trials", "10", "--json", "--", "sh", "-c", "sleep $NAP"))
 	if s.Verdict != "keep" || s.Objective != "wall-time" {
 		t.Error(result)

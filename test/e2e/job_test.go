@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"autotune/test/links"
 	"autotune/test/rig"
 )
 
@@ -23,6 +24,7 @@ type jobResult struct {
 func newJob(t *testing.T) (bed *rig.Testbed, tune func(args ...string) (jobResult, rig.Result)) {
 	rig.Need(t, "mpirun.openmpi", "mpicc.openmpi")
 	bed = rig.NewTestbed(t, 2)
+	links.ShapeAll(t, bed, 2, "eth0", "200mbit") // at 1 Gb/s, a step takes no longer than a wait for a busy processor
 	rig.Must(t, exec.Command("mpicc.openmpi", "-o", bed.Dir+"/steps", "testdata/steps.c"))
 	write(t, bed.Dir, "job.sh", "#!/bin/sh\necho >>runs\nmpirun.openmpi -x PATH -H tb1,tb2 ./steps \"$@\" >log 2>&1\n")
 	return bed, func(args ...string) (r jobResult, result rig.Result) {
@@ -41,7 +43,7 @@ func newJob(t *testing.T) (bed *rig.Testbed, tune func(args ...string) (jobResul
 
 func TestAJobIsSearchedOnItsRecordingAndConfirmedOnItself(t *testing.T) {
 	bed, tune := newJob(t)
-	r, result := tune("--only", "fabric,collective.*", "--", "./job.sh", "100", "1000000", "0")
+	r, result := tune("--only", "fabric,collective.*", "--", "./job.sh", "40", "1000000", "0")
 	if r.Verdict != "improved" || r.Objective != "wall-time" || !strings.HasPrefix(r.Best["fabric"], "hs") ||
 		r.CommandRuns > 24 || r.RecordedRuns == 0 || r.PaybackRuns == 0 || r.Harms == nil {
 		t.Fatal(result)
@@ -65,7 +67,8 @@ func TestAJobIsSearchedOnItsRecordingAndConfirmedOnItself(t *testing.T) {
 
 func TestAJobThatHardlyCommunicatesCostsOneRun(t *testing.T) {
 	_, tune := newJob(t)
-	if r, result := tune("--", "./job.sh", "1", "8", "2000000"); r.Verdict != "keep" || r.CommandRuns != 1 || !strings.Contains(r.Advice, "under 3%") {
+	// Connecting counts as communication, and on a busy machine must still be under 3% of the run.
+	if r, result := tune("--", "./job.sh", "1", "8", "6000000"); r.Verdict != "keep" || r.CommandRuns != 1 || !strings.Contains(r.Advice, "under 3%") {
 		t.Error(result)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"autotune/test/links"
 	"autotune/test/rig"
 )
 
@@ -40,6 +41,7 @@ func TestTheMainJobConfirmsAGainInTheLabWithNothingInstalled(t *testing.T) {
 
 func TestOverSSH(t *testing.T) {
 	bed := rig.NewTestbed(t, 4)
+	links.ShapeAll(t, bed, 4, "eth0", "200mbit") // two of the studies need a rail to win, however busy the machine
 	before := bed.State()
 	tune := func(args ...string) []string {
 		return append([]string{rig.Binary(t), "--workload", "cfd", "--engine", "tcp", "--json"}, args...)
