@@ -42,10 +42,11 @@ func (s site) study(args ...string) (*study.Study, rig.Result) {
 	return s.onHead(append([]string{"--hosts", "tb[1-2]", "--name", "s", "--seed", "1", "--knobs", "k.yaml"}, args...)...)
 }
 
+// K=b is faster here and in the solver of Allrun, as in ./steps, so that load does not get its one run cut.
 const pythonSteps = `import os, time
 from mpi4py import MPI
 for step in range(50):
-    time.sleep(0.008)
+    time.sleep(0.002 if os.environ.get("K") == "b" else 0.025)
     MPI.COMM_WORLD.allreduce(step)
 if MPI.COMM_WORLD.rank == 1:
     print(os.environ.get("K"), file=open("seen", "a"))
@@ -89,7 +90,7 @@ func TestJobScriptsAsPeopleWriteThem(t *testing.T) {
 			s.write("system/decomposeParDict", "FoamFile { version 2.0; format ascii; class dictionary; object decomposeParDict; }\n"+
 				"numberOfSubdomains 2; method simple; coeffs { n (2 1 1); }\n", 0o644)
 			s.write("RunFunctions", runFunctions, 0o644)
-			s.script("solver", `[ $OMPI_COMM_WORLD_RANK = 0 ] || echo $K >>seen; WM_PROJECT_DIR=/usr/share/openfoam exec icoFoam "$@"`)
+			s.script("solver", `[ $OMPI_COMM_WORLD_RANK = 0 ] || echo $K >>seen; [ $K = b ] || sleep 1; WM_PROJECT_DIR=/usr/share/openfoam exec icoFoam "$@"`)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -195,7 +196,8 @@ func TestTheExampleSetsRanksAgainstThreads(t *testing.T) {
 	f := folder{T: t, dir: t.TempDir(), env: []string{"CORES_PER_NODE=2", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 		"OMPI_MCA_hwloc_base_use_hwthreads_as_cpus=1"}}
 	rig.Must(t, f.command("mpicc", "-O2", "-fopenmp", "-o", "hybrid", rig.Path("examples", "hybrid.c")))
-	f.want(f.autotune("--direct", "--knobs", rig.Path("examples", "hybrid.yaml"), "--only", "OMP_*", "--metric", `in (\S+) s`, "--trials", "12", "--seed", "1",
+	// With four trials for each value, the search runs all the values, whatever it measures.
+	f.want(f.autotune("--direct", "--knobs", rig.Path("examples", "hybrid.yaml"), "--only", "OMP_NUM_THREADS", "--metric", `in (\S+) s`, "--trials", "16", "--seed", "1",
 		"--", "sh", "-c", `"$0" >out && tee -a all <out`, rig.Path("examples", "hybrid.sh")), 0)
 	rig.WantText(t, f.read("all"), "2 ranks of 1 threads: pi = 3.14159", "1 ranks of 2 threads: pi = 3.14159")
 }

@@ -98,7 +98,9 @@ func TestFieldCase6ACommandAvoidsTheDockerBridge(t *testing.T) {
 		rig.Must(t, bed.Command(node, "sh", "-ec", "ip link add docker0 up type bridge; ip addr add 172.17.0.1/16 dev docker0"))
 	}
 	script := write(t, bed.Dir, "job.sh", "#!/bin/sh\nmpirun -x HOME -H tb1,tb2 "+site.Halo+" 15 >>log 2>&1\n")
-	result := site.Tune("--direct", "--set", "fabric=hs0", "--set", "transport=ucx", "--only", "wait", "--trials", "2", "--", script)
+	// A trial that is judged by a metric is never cut, which would leave it without its proof.
+	result := site.Tune("--direct", "--set", "fabric=hs0", "--set", "transport=ucx", "--only", "wait", "--trials", "2",
+		"--metric", `halo seconds: (\S+)`, "--metric-file", "log", "--", script)
 	if !strings.Contains(result.Stderr, "172.17.0.1") {
 		t.Errorf("the shared address is not flagged:\n%s", result.Stderr)
 	}

@@ -17,7 +17,8 @@ int main(int argc, char **argv) {
 		fclose(seen);
 	}
 	for (long step = 0; step < atol(argv[1]); step++) {
-		usleep(*k == 'b' ? 2000 : 8000);
+		/* The gap is wider than the delays of a busy machine, so a run of K=b is the faster one and is not cut. */
+		usleep(*k == 'b' ? 2000 : 30000);
 		MPI_Sendrecv(out, sizeof out, MPI_CHAR, (rank + 1) % ranks, 0, in, sizeof in, MPI_CHAR, (rank + ranks - 1) % ranks, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 		MPI_Allreduce(&one, &all, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 		if (argc > 2 && step == atol(argv[2])) abort();
