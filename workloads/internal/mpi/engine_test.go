@@ -134,7 +134,7 @@ func TestWrongAnswersAndHangsAreNoDataPoints(t *testing.T) {
 	l := e.libraries[0]
 	found, err := l.measure(t.Context(), task{
 		knobs: l.knobs, place: l.place, extra: broken("stall").Extra, plan: newPlan(phases[1:]),
-		allowance: allowance{window: 400 * time.Millisecond, sustained: true}, deadline: time.Minute,
+		allowance: allowance{window: 1500 * time.Millisecond, sustained: true}, deadline: time.Minute,
 	})
 	if got := found.timings[item{pattern: step.Allreduce, size: 8}]; err != nil || got.seconds*float64(got.operations) < 2 {
 		t.Errorf("a sustained run left out a stall of 2 s: %+v, %v", got, err)

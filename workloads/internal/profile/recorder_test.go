@@ -127,7 +127,7 @@ func TestWindow(t *testing.T) {
 		len(slow.Stretches) != len(marks.Counts)-1 {
 		t.Errorf("a run with %.2f s of work in its window: %+v, %v", work, slow, err)
 	}
-	if cut, err := run("0 1000000 20", time.Millisecond); err != nil || !cut.Cut || len(cut.Stretches) >= len(marks.Counts)-1 {
+	if cut, err := run("0 1000000 50", time.Millisecond); err != nil || !cut.Cut || len(cut.Stretches) >= len(marks.Counts)-1 {
 		t.Errorf("a run that is far too slow: %+v, %v", cut, err)
 	}
 	if _, err := os.Stat(after); err == nil {

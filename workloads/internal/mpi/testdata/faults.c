@@ -6,13 +6,13 @@
 
 static int is(const char *fault) { return getenv("FAULT") && strcmp(getenv("FAULT"), fault) == 0; }
 
-/* The stall comes once, well into the timed batches. */
+/* The stall comes once, well into the timed batches of a window of 1.5 s, even if connecting was slow. */
 static int stall_is_due(void)
 {
 	static double begun;
 	static int done;
 	begun = begun ? begun : MPI_Wtime();
-	return !done && (done = MPI_Wtime() - begun > 0.25);
+	return !done && (done = MPI_Wtime() - begun > 0.8);
 }
 
 int MPI_Gather(const void *from, int count, MPI_Datatype type, void *to, int each, MPI_Datatype to_type, int root, MPI_Comm comm)

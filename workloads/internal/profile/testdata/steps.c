@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 int main(int argc, char **argv) {
-	static char buffer[50000];
+	static char buffer[4000];
 	int rank, sum = 0;
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	for (int i = 0; i < 200; i++) MPI_Bcast(buffer, sizeof buffer, MPI_BYTE, 0, MPI_COMM_WORLD);
+	/* Large broadcasts would each wait for the peer, and on a busy machine last long enough to pass for steps. */
+	for (int i = 0; i < 200; i++) MPI_Bcast(buffer, 8, MPI_BYTE, 0, MPI_COMM_WORLD);
 	usleep(1000 * atoi(argv[1]));
 	for (int step = 0; step < atoi(argv[2]); step++) {
 		usleep(1000 * atoi(argv[3]) * (step % 5 ? 1 : 3));
