@@ -42,11 +42,11 @@ func (l *library) probe(ctx context.Context, selection space.Selection) error {
 		return err
 	}
 	works := slices.ContainsFunc(outcomes, func(p probed) bool { return p.fault == nil })
-	allFailed := !works
+	overloaded := !works || slices.ContainsFunc(outcomes, func(p probed) bool { return p.took > probeDeadline/4 })
 	for i, outcome := range outcomes {
 		// Launchers that start together can trip over each other's files, or run out of an adapter's contexts.
 		// A hang costs too long to repeat, unless it may be that the nodes are just too slow for all at once.
-		if outcome.fault != nil && (outcome.fault.Status == study.Failed || allFailed) {
+		if outcome.fault != nil && (outcome.fault.Status == study.Failed || overloaded) {
 			var err error
 			if outcomes[i], err = l.try(ctx, place, probes[i]); err != nil {
 				return err
@@ -72,9 +72,12 @@ func (l *library) probe(ctx context.Context, selection space.Selection) error {
 type probed struct {
 	trial *knobs.MPITrial
 	fault *study.Fault
+	// took is the time of a probe that worked.
+	took time.Duration
 }
 
 func (l *library) try(ctx context.Context, place knobs.MPIPlacement, config space.Config) (probed, error) {
+	began := time.Now()
 	// A halo has faces both within a node and between nodes.
 	found, err := l.measure(ctx, task{
 		knobs: l.knobs, place: place, config: config, plan: plan{items: []item{{pattern: step.Halo2D, size: 8}}},
@@ -86,5 +89,5 @@ func (l *library) try(ctx context.Context, place knobs.MPIPlacement, config spac
 	if fault, ok := errors.AsType[*study.Fault](err); ok {
 		return probed{fault: fault}, nil
 	}
-	return probed{trial: found.trial}, err
+	return probed{trial: found.trial, took: time.Since(began)}, err
 }
