@@ -47,7 +47,6 @@ func (c collective) items(size int) []item {
 // edges returns the ends of the range that a size stands for: from half to twice the size, or halfway to its neighbours.
 func (c collective) edges(at, ranks int) (low, high int) {
 	size := c.sizes[at]
-	between := func(a, b int) int { return int(math.Sqrt(float64(a)*float64(b))) &^ 7 }
 	low, high = max(8, size/2&^7), 2*size&^7
 	if at > 0 {
 		low = max(low, between(c.sizes[at-1], size), c.sizes[at-1]&^7+8)
@@ -61,6 +60,9 @@ func (c collective) edges(at, ranks int) (low, high int) {
 	return min(low, size), max(high-8, size)
 }
 
+// between returns the size halfway between two others, on a logarithmic scale, as a whole number of 8 bytes.
+func between(a, b int) int { return int(math.Sqrt(float64(a)*float64(b))) &^ 7 }
+
 // ruleTimer times a plan in one launch, under some rules or none.
 type ruleTimer func(rules []study.Rule, p plan, rounds int) (map[item]timing, error)
 
@@ -71,8 +73,8 @@ type contest struct {
 	// allowed, unless zero, is about how long it may take.
 	allowed time.Duration
 	time    ruleTimer
-	// everySize says that a collective's rules also change the algorithm at the sizes that they do not name.
-	everySize bool
+	// elsewhere is the algorithm of the sizes that a collective's rules do not name, unless that stays the library's own choice.
+	elsewhere string
 }
 
 // candidate is the best algorithm so far for one size.
@@ -88,7 +90,7 @@ func (c contest) run() ([]study.Rule, error) {
 		return nil, err
 	}
 	rules, err := c.verify(candidates)
-	if err != nil || !c.everySize {
+	if err != nil || c.elsewhere == "" {
 		return rules, err
 	}
 	return c.fillGaps(rules)

@@ -76,7 +76,7 @@ func TestGapsThatRulesSlowAreFilled(t *testing.T) {
 			return tuned(it) * map[bool]float64{false: 1, true: 1.3}[it.size/128 >= 1 && it.size/128 < 4]
 		},
 	})
-	c := contest{nodes: 6, ppn: 1, everySize: true, collectives: []collective{{step.Allreduce, "allreduce", []int{8, 1024, 4096, 16384}, []string{"ring", "tree"}}},
+	c := contest{nodes: 6, ppn: 1, elsewhere: "preset", collectives: []collective{{step.Allreduce, "allreduce", []int{8, 1024, 4096, 16384}, []string{"ring", "tree"}}},
 		time: func(rules []study.Rule, p plan, rounds int) (map[item]timing, error) {
 			if len(rules) > 0 {
 				rules = append([]study.Rule{{Knob: "allreduce", Algorithm: "preset", To: math.MaxInt}}, rules...)
@@ -89,6 +89,10 @@ func TestGapsThatRulesSlowAreFilled(t *testing.T) {
 	}
 	if math.Abs(rules[0].Speedup-1) > 1e-9 {
 		t.Errorf("a rule that only ties with the library's own choice claims %.2fx", rules[0].Speedup)
+	}
+	c.collectives[0].algorithms = []string{"ring"}
+	if rules, err = c.run(); err != nil || ranges(rules)[0] != "allreduce preset 128-511" || rules[0].Speedup > 0.8 {
+		t.Errorf("a loss that no algorithm makes up for is not on record: %+v, %v", rules, err)
 	}
 }
 

@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"autotune/internal/study"
@@ -14,7 +13,7 @@ type gap struct {
 	from, to int
 }
 
-func (g gap) middle() int { return max(8, int(math.Sqrt(float64(g.from)*float64(g.to)))&^7) }
+func (g gap) middle() int { return max(8, between(g.from, g.to)) }
 
 // gaps returns what the rules leave of the measured sizes, in pieces so narrow that the middle can stand for each.
 // A collective without rules has none.
@@ -27,15 +26,20 @@ func (c collective) gaps(rules []study.Rule) (gaps []gap) {
 	slices.SortFunc(rules, func(a, b study.Rule) int { return cmp.Compare(a.From, b.From) })
 	next := 8
 	for _, rule := range append(rules, study.Rule{From: slices.Max(c.sizes) + 1}) {
-		for ; next+8 < rule.From; next *= widest {
-			gaps = append(gaps, gap{c, next, min(widest*next, rule.From) - 1})
+		for next+8 < rule.From {
+			end := widest * next
+			if end+end/4 > rule.From { // what would be left is too narrow to time
+				end = rule.From
+			}
+			gaps, next = append(gaps, gap{c, next, end - 1}), end
 		}
 		next = rule.To + 1
 	}
 	return gaps
 }
 
-// fillGaps adds a rule for each gap that the other rules slow down, if an algorithm does clearly better there.
+// fillGaps adds a rule for each gap that the other rules slow down. It names an algorithm that does clearly better
+// there, or else the one that applies anyway, so that the loss is on record.
 func (c contest) fillGaps(rules []study.Rule) ([]study.Rule, error) {
 	slowed, speedups, err := c.slowedGaps(rules)
 	if err != nil || len(slowed) == 0 {
@@ -51,10 +55,13 @@ func (c contest) fillGaps(rules []study.Rule) ([]study.Rule, error) {
 		last.sizes = append(last.sizes, g.middle())
 	}
 	winners, err := repair.screen(rules)
-	for _, each := range winners {
-		i := slices.IndexFunc(slowed, func(g gap) bool { return g.knob == each.knob && g.middle() == each.sizes[each.at] })
-		each.rule.From, each.rule.To, each.rule.Speedup = slowed[i].from, slowed[i].to, each.rule.Speedup*speedups[i]
-		rules = append(rules, each.rule)
+	for i, g := range slowed {
+		rule := study.Rule{Knob: g.knob, Algorithm: c.elsewhere, Nodes: c.nodes, PPN: c.ppn, Speedup: 1}
+		if at := slices.IndexFunc(winners, func(w candidate) bool { return w.knob == g.knob && w.sizes[w.at] == g.middle() }); at >= 0 {
+			rule = winners[at].rule
+		}
+		rule.From, rule.To, rule.Speedup = g.from, g.to, rule.Speedup*speedups[i]
+		rules = append(rules, rule)
 	}
 	slices.SortFunc(rules, func(a, b study.Rule) int { return cmp.Or(cmp.Compare(a.Knob, b.Knob), cmp.Compare(a.From, b.From)) })
 	return rules, err
@@ -82,25 +89,21 @@ func (c contest) slowedGaps(rules []study.Rule) (slowed []gap, speedups []float6
 		return nil, nil, err
 	}
 	for _, g := range gaps {
-		mean, least := gains(g.items(g.middle()), func(it item) float64 { return quick(own[it].samples()) / quick(ruled[it].samples()) })
+		_, least := gains(g.items(g.middle()), func(it item) float64 { return quick(own[it].samples()) / quick(ruled[it].samples()) })
 		if least < 1/suspicious {
-			slowed, speedups = append(slowed, g), append(speedups, mean)
+			slowed, speedups = append(slowed, g), append(speedups, least)
 		}
 	}
 	return slowed, speedups, nil
 }
 
-// gapItems returns the traffic that the library's rules may slow although they do not speed it up.
-func (l *library) gapItems() (items []item) {
-	if !l.knobs.RulesReachEverySize() {
-		return nil
-	}
-	winning := slices.DeleteFunc(slices.Clone(l.rules), func(rule study.Rule) bool {
-		return rule.Ranks() != l.place.Ranks() || rule.Speedup < clearGain
-	})
+// slowedByRules returns the traffic that stayed slower when the gaps were filled.
+func (l *library) slowedByRules() (items []item) {
 	for _, each := range l.collectives() {
-		for _, g := range each.gaps(winning) {
-			items = append(items, item{pattern: g.pattern, size: g.middle()})
+		for _, rule := range l.rules {
+			if rule.Knob == each.knob && rule.Ranks() == l.place.Ranks() && rule.Speedup < 1/suspicious {
+				items = append(items, each.items(gap{each, rule.From, rule.To}.middle())...)
+			}
 		}
 	}
 	return items

@@ -24,7 +24,7 @@ func (e *Engine) MeasureRules(ctx context.Context, search step.RuleSearch) (rule
 				continue
 			}
 			contest := contest{
-				collectives: wanted, nodes: max(1, len(place.Hosts)), ppn: place.PPN, everySize: l.knobs.RulesReachEverySize(),
+				collectives: wanted, nodes: max(1, len(place.Hosts)), ppn: place.PPN, elsewhere: l.knobs.AlgorithmOutsideRules(),
 				allowed: search.Allowed / time.Duration(len(search.Nodes)*len(e.libraries)),
 				time:    l.timeRules(ctx, place, e.own(at, search.Config), search.Deadline),
 			}

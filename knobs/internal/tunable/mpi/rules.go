@@ -16,8 +16,8 @@ type ruleForm struct {
 	write func([]ruleSet) ([]setting, *study.JobFile)
 	// anyRanks says that the library applies a rule to communicators of every size.
 	anyRanks bool
-	// everySize says that the sizes which no rule names lose the library's tuned choice too.
-	everySize bool
+	// elsewhere, if set, takes the place of the library's tuned choice at the sizes that no rule names.
+	elsewhere algorithm
 	// needsCommutative says that the library applies a reduction's rules to any operation, although some algorithms reorder the operands.
 	needsCommutative bool
 }
@@ -61,8 +61,13 @@ func (k *Knobs) RuleAlgorithms(c Collective) (knob space.Name, names []string) {
 	return c.knob(), names
 }
 
-// RulesReachEverySize reports whether a collective's rules also change the algorithm at the sizes that they do not name.
-func (k *Knobs) RulesReachEverySize() bool { return k.ruleForm != nil && k.ruleForm().everySize }
+// AlgorithmOutsideRules names what a collective with rules uses at other sizes. It is empty if that is the library's own choice.
+func (k *Knobs) AlgorithmOutsideRules() string {
+	if k.ruleForm == nil {
+		return ""
+	}
+	return string(k.ruleForm().elsewhere.name)
+}
 
 func (k *Knobs) ruleAlgorithms(c Collective) []algorithm {
 	if k.ruleForm == nil {
@@ -82,6 +87,9 @@ func (k *Knobs) rulesOf(c Collective) ruleSet {
 		return cmp.Or(cmp.Compare(a.Ranks(), b.Ranks()), cmp.Compare(a.From, b.From))
 	}) {
 		known := k.ruleAlgorithms(c)
+		if len(known) > 0 {
+			known = append(known, k.ruleForm().elsewhere)
+		}
 		at := slices.IndexFunc(known, func(a algorithm) bool { return string(a.name) == rule.Algorithm })
 		if rule.Knob != c.knob() || at < 0 {
 			continue

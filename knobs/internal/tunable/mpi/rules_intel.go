@@ -29,7 +29,7 @@ func intelRules() ruleForm {
 		}
 	}
 	// Intel MPI 2021 applied a range to six ranks although its "@" named five, so the largest job's rules serve all.
-	return ruleForm{algorithms: algorithms, anyRanks: true, everySize: true, write: func(sets []ruleSet) (settings []setting, _ *study.JobFile) {
+	return ruleForm{algorithms: algorithms, anyRanks: true, elsewhere: listed("preset-0", "0")[0], write: func(sets []ruleSet) (settings []setting, _ *study.JobFile) {
 		for _, each := range sets {
 			settings = append(settings, set(intelVariable(each.Collective), intelRanges(each.byRanks[len(each.byRanks)-1]...)))
 		}
