@@ -2,6 +2,7 @@ package digest
 
 import (
 	"fmt"
+	"slices"
 
 	"autotune/internal/doc"
 	"autotune/internal/show"
@@ -86,8 +87,9 @@ func (d Digest) CollectiveRules() doc.Section {
 			section.Table.Add(string(r.Knob), fmt.Sprint(r.Nodes), show.Size(r.From)+" to "+show.Size(r.To), r.Algorithm, times(r.Speedup))
 		}
 	}
-	if !section.Empty() {
-		section.Text = []string{"At all other sizes and node counts, the library keeps its own choice."}
+	// What applies outside the rules depends on the library, and the variable's reason says so.
+	if i := slices.IndexFunc(d.Variables, func(v study.Variable) bool { return d.Conclusion.Best[v.Knob] == study.ByRules }); i >= 0 && !section.Empty() {
+		section.Text = []string{d.Variables[i].Reason + "."}
 	}
 	return section
 }
