@@ -216,9 +216,11 @@ func (s *session) judge() judge {
 }
 
 // effort shortens measurements that are steadier than any choice needs, and lengthens those whose noise hides the gain.
+// In the first runs the model cannot tell the knobs' effects from noise, so those keep the normal length.
 func effort(leader sampler.Forecast) float64 {
-	const steady, noisy = 0.015, 0.08
+	const steady, noisy, fewestFreedom = 0.015, 0.08, 6
 	switch {
+	case leader.Freedom < fewestFreedom:
 	case leader.Noise < steady:
 		return 0.5
 	case leader.Noise > max(noisy, leader.Gain/2):

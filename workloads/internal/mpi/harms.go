@@ -98,8 +98,8 @@ func (e *Engine) timeSweep(ctx context.Context, s *sweep, settings step.Settings
 	l, own := e.choose(settings.Config)
 	t := task{knobs: l.knobs, place: l.placeOn(s.nodes, s.ppn), config: own, extra: settings.Extra, plan: plan{items: items}, deadline: settings.Deadline}
 	// Ranks that spin on one processor take turns by time slices, which says nothing of the settings.
-	t.allowance = allowance{window: window * time.Duration(len(items)), rounds: sweepRounds, yield: s.withinNode && t.place.Crowded}
-	if _, yields := l.driver.(stepProgram); t.yield && !yields {
+	t.allowance = allowance{window: window * time.Duration(len(items)), rounds: sweepRounds, yield: s.withinNode}
+	if _, yields := l.driver.(stepProgram); t.yield && t.place.Crowded && !yields {
 		return nil, unswept("two ranks would share a processor, and the library's benchmarks never give one up")
 	}
 	found, err := l.measure(ctx, t)

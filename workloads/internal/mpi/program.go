@@ -21,7 +21,8 @@ type allowance struct {
 	rate   float64
 	// sustained asks for means, which the libraries' benchmarks always give.
 	sustained bool
-	// rounds splits the window, and yield makes waiting ranks give up their processor. Only the step program does either.
+	// rounds splits the window, and yield makes the waiting ranks of a single node give up a processor that they share.
+	// Only the step program does either.
 	rounds int
 	yield  bool
 }

@@ -369,6 +369,22 @@ static void report_binding(void)
 		printf("autotune-binding %.0f %ld\n", most, sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+/* For ranks that are all on one node. A cpuset or taskset may leave them fewer processors than the node has. */
+static int share_processors(void)
+{
+	cpu_set_t all, theirs;
+	MPI_Status status;
+	int reach;
+	if (sched_getaffinity(0, sizeof all, &all) != 0)
+		memset(&all, 0xff, sizeof all);
+	for (reach = 1; reach < ranks; reach *= 2) {
+		MPI_Sendrecv(&all, sizeof all, MPI_BYTE, (rank + reach) % ranks, OWN_TAG,
+			     &theirs, sizeof theirs, MPI_BYTE, (rank + ranks - reach) % ranks, OWN_TAG, MPI_COMM_WORLD, &status);
+		CPU_OR(&all, &all, &theirs);
+	}
+	return CPU_COUNT(&all) < ranks;
+}
+
 /* A launcher of another library starts separate one-rank jobs, and exits with status 0. */
 static void check_placement(void)
 {
@@ -417,8 +433,8 @@ int main(int argc, char **argv)
 	nodes = atoi(argv[1]);
 	ppn = atoi(argv[2]);
 	take_mean = strcmp(argv[5], "mean") == 0;
-	yielding = strcmp(argv[6], "yield") == 0;
 	check_placement();
+	yielding = strcmp(argv[6], "yield") == 0 && share_processors();
 	report_binding();
 	items = (struct item *)allocate(argc * sizeof *items);
 	senders = (int *)allocate((ranks + MOST_FACES) * sizeof *senders);
