@@ -13,7 +13,7 @@ import (
 
 const (
 	// The search ends early once it has expected little further gain for so many runs.
-	spentRuns = 5
+	spentRuns, workloadSpentRuns = 5, 3
 	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
 	// mostTrims bounds the runs that trimming takes once the search has ended early, or of a workload.
@@ -28,7 +28,7 @@ func (s *session) search(ctx context.Context) error {
 	for {
 		leader := s.withRecording(s.sampler.Leader())
 		reserved := s.reserve(leader)
-		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns
+		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns || s.measuresWorkload() && quiet >= workloadSpentRuns
 		if len(s.settled) > 0 {
 			spare, spent = s.openRuns(leader, searched, spare, spent)
 		}

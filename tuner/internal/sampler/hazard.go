@@ -40,18 +40,28 @@ type suspect struct {
 
 func (s *suspect) holds(p grid.Point) bool { return s.settings[0].holds(p) && s.settings[1].holds(p) }
 
-// cleared reports whether a run has worked with the suspect. Where more were void, that run only had
-// a third setting that lifted the proof, as an eager limit above every message does for a second rail.
-func (s *suspect) cleared(worked, void []grid.Point) bool {
-	count := func(points []grid.Point) (n int) {
-		for _, p := range points {
-			if s.holds(p) {
-				n++
-			}
+func (s *suspect) count(points []grid.Point) (n int) {
+	for _, p := range points {
+		if s.holds(p) {
+			n++
 		}
-		return n
 	}
-	return slices.ContainsFunc(worked, s.holds) && (len(void) < 2 || count(worked) >= count(void))
+	return n
+}
+
+// uncleared drops the suspects with which a run has worked. One stays if more of its runs were void, and no suspect that never worked
+// explains as many: the run that worked then had a third setting that lifted the proof, as a large eager limit does for a second rail.
+func uncleared(suspects []suspect, worked, void []grid.Point) []suspect {
+	explained := 1
+	for _, s := range suspects {
+		if s.count(worked) == 0 {
+			explained = max(explained, s.count(void))
+		}
+	}
+	return slices.DeleteFunc(suspects, func(s suspect) bool {
+		worked := s.count(worked)
+		return worked > 0 && s.count(void) <= max(worked, explained)
+	})
 }
 
 func newHazard(g grid.Grid, outcomes []Outcome) hazard {
@@ -69,7 +79,7 @@ func newHazard(g grid.Grid, outcomes []Outcome) hazard {
 	}
 	h := hazard{novelty: novelty(g, worked)}
 	for _, p := range failed[max(0, len(failed)-mostFailures):] {
-		suspects := slices.DeleteFunc(suspectsOf(g, p), func(s suspect) bool { return s.cleared(worked, void) })
+		suspects := uncleared(suspectsOf(g, p), worked, void)
 		total := flukePrior
 		for i := range suspects {
 			// A cause that explains several failures is far likelier than one cause for each.
