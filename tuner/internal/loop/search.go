@@ -13,6 +13,7 @@ import (
 
 const (
 	// The search ends early once it has expected little further gain for so many runs.
+	// It waits longer where a job is at stake, whose own runs are few.
 	spentRuns, workloadSpentRuns = 5, 3
 	// trimShare is the largest share of a sitting's runs that trimming takes from the search.
 	trimShare = 0.05
@@ -28,7 +29,7 @@ func (s *session) search(ctx context.Context) error {
 	for {
 		leader := s.withRecording(s.sampler.Leader())
 		reserved := s.reserve(leader)
-		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns || s.measuresWorkload() && quiet >= workloadSpentRuns
+		spare, spent := s.runsBefore(reserved, leader), quiet >= spentRuns || s.Objective == study.Communication && !s.searchOnly && quiet >= workloadSpentRuns
 		if len(s.settled) > 0 {
 			spare, spent = s.openRuns(leader, searched, spare, spent)
 		}
@@ -216,14 +217,13 @@ func (s *session) judge() judge {
 }
 
 // effort shortens measurements that are steadier than any choice needs, and lengthens those whose noise hides the gain.
-// In the first runs the model cannot tell the knobs' effects from noise, so those keep the normal length.
+// In the first runs the model cannot tell the knobs' effects from noise, so those are not lengthened.
 func effort(leader sampler.Forecast) float64 {
 	const steady, noisy, fewestFreedom = 0.015, 0.08, 6
 	switch {
-	case leader.Freedom < fewestFreedom:
 	case leader.Noise < steady:
 		return 0.5
-	case leader.Noise > max(noisy, leader.Gain/2):
+	case leader.Noise > max(noisy, leader.Gain/2) && leader.Freedom >= fewestFreedom:
 		return 2
 	}
 	return 1
