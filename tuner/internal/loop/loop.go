@@ -282,7 +282,7 @@ func (s *session) report(stage study.Role, best sampler.Forecast, left int) {
 		return
 	}
 	p := Progress{Stage: stage, Done: s.done, Planned: s.done + left, Best: s.grid.Changes(best.Point)}
-	if best.Gain != 0 {
+	if best.Gain != 0 || len(p.Best) == 0 {
 		p.Speedup = best.Speedup().Estimate
 	}
 	if p.SmallestVisibleGain = s.visibleGain(best); p.SmallestVisibleGain > 0 {

@@ -72,7 +72,7 @@ func attempt(ctx context.Context, t *testing.T, o loop.Options) (study.Conclusio
 		return nil
 	}
 	o.Progress = func(p loop.Progress) {
-		if p.Done != len(trials) || p.Planned < p.Done || p.Planned > o.Trials || len(p.Best) > 0 && !(p.Speedup > 0) {
+		if p.Done != len(trials) || p.Planned < p.Done || p.Planned > o.Trials || !(p.Speedup > 0) {
 			t.Errorf("after %d of %d runs, progress is %+v", len(trials), o.Trials, p)
 		}
 	}

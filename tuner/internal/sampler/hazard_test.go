@@ -18,7 +18,7 @@ func TestVoidRunsAreBlamedOnWhatExplainsThemBest(t *testing.T) {
 	if risk := newHazard(g, outcomes).risk(grid.Point{1, 0, 0}); risk > 0 {
 		t.Errorf("two rails have worked with tcp, and were void only with ucx, but have the risk %.2f with tcp", risk)
 	}
-	if risk := newHazard(g, append(outcomes, worked(1, 1, 3))).risk(grid.Point{1, 1, 0}); risk < likely {
+	if risk := newHazard(g, append(outcomes, worked(1, 1, 3))).risk(grid.Point{1, 1, 0}); risk < 0.5 {
 		t.Errorf("two rails with ucx were void in two runs of three, but have the risk %.2f", risk)
 	}
 }
