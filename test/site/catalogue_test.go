@@ -138,10 +138,12 @@ func TestPublishRefusesWhatIsNotProvenSafe(t *testing.T) {
 
 func TestAPublishedGainIsNotLost(t *testing.T) {
 	a := newAdmin(t)
-	a.publish(a.study("first", 2))
+	first := a.study("first", 2)
 	missed := a.study("missed", 2, func(s *study.Study) { s.Conclusion.Verdict = study.Keep })
 	less := a.study("less", 2, func(s *study.Study) { s.Conclusion.Speedup = study.Interval{Estimate: 1.4, Low: 1.01, High: 1.95} })
-	rig.WantText(t, a.publish(missed, less).Stderr, "missed did not do better", "less did not do better")
+	rig.WantText(t, rig.Must(t, a.publishCommand(append(Store(t, a.work, first, missed, less), "--dry-run")...)).Stderr, "less did not do better")
+	rig.Must(t, a.publishCommand("first"))
+	rig.WantText(t, rig.Must(t, a.publishCommand("missed", "less")).Stderr, "missed did not do better", "less did not do better")
 	a.want(InJob(2, 1), "", "first", "")
 	rig.WantText(t, rig.Must(t, a.publishCommand("less", "--dry-run")).Stderr, "less did not do better", "Nothing would change")
 	rig.WantText(t, rig.Must(t, a.publishCommand("less", "--dry-run", "--force")).Stdout, "Would publish")

@@ -46,10 +46,7 @@ func Publish(dir string, studies []target.Stored, o Options) (change Change, pas
 	}
 	change, err = revise(dir, "publish", func(c *Catalogue) error {
 		maps.Copy(c.launchers, o.Launchers)
-		passedOver, err = c.admit(entries, o.Force, func(i int) error {
-			c.Keys = append(slices.DeleteFunc(c.Keys, entries[i].replaces), entries[i].Key)
-			return c.write(entries[i], studies[i])
-		})
+		passedOver, err = c.admit(entries, o.Force, func(i int) error { return c.write(entries[i], studies[i]) })
 		return err
 	})
 	return change, passedOver, err
@@ -63,7 +60,7 @@ func Preview(dir string, studies []target.Stored, o Options) (added []Entry, pas
 	}
 	c, err := open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return entries, nil, nil
+		c = &Catalogue{folder: folder{Dir: dir}}
 	} else if err != nil {
 		return nil, nil, err
 	}
@@ -80,15 +77,18 @@ func (c *Catalogue) admit(entries []Entry, force bool, add func(i int) error) (p
 		if slices.Contains(c.ids(), e.ID) {
 			continue
 		}
-		loss, err := c.lossBy(e)
+		loss, err := c.lossBy(e, entries[:i])
 		if err != nil {
 			return nil, err
 		}
 		if loss != "" && !force {
 			passedOver = append(passedOver, loss)
-		} else if err := add(i); err != nil {
+			continue
+		}
+		if err := add(i); err != nil {
 			return nil, err
 		}
+		c.Keys = append(slices.DeleteFunc(c.Keys, e.replaces), e.Key)
 	}
 	return passedOver, nil
 }
@@ -218,13 +218,16 @@ func (k Key) rivals(old Key) bool {
 
 // lossBy says how e would give up a gain that is published. A search can miss what an earlier one found.
 // It compares estimates, since a noisy study's interval would overlap any other.
-func (c *Catalogue) lossBy(e Entry) (string, error) {
+// The entries that come earlier in the same call are given, since a preview does not write them.
+func (c *Catalogue) lossBy(e Entry, earlier []Entry) (string, error) {
 	for _, key := range c.Keys {
 		if !e.rivals(key) {
 			continue
 		}
 		old, err := c.Entry(key.ID)
-		if err != nil {
+		if i := slices.IndexFunc(earlier, func(other Entry) bool { return other.ID == key.ID }); i >= 0 {
+			old = earlier[i]
+		} else if err != nil {
 			return "", err
 		}
 		if len(old.Variables) > 0 && (e.Speedup.Estimate == 0 || len(e.Variables) == 0 || c.overallGain(e) < c.overallGain(old)) {
