@@ -85,7 +85,7 @@ func BenchmarkMPITuneFast(b *testing.B) {
 func runMPITuneFast(b *testing.B, site *mpi.Site, options ...string) (envFile string, seconds float64) {
 	dir := b.TempDir()
 	began := time.Now()
-	ran := rig.Must(b, site.Command(append([]string{"mpitune_fast", "-ppn", "1", "-d", dir}, options...)...))
+	ran := rig.Must(b, site.Command(append([]string{"env", "-C", dir, "mpitune_fast", "-ppn", "1", "-d", dir}, options...)...))
 	seconds = time.Since(began).Seconds()
 	tunings, _ := filepath.Glob(filepath.Join(dir, "*merged*.dat"))
 	if len(tunings) != 1 {
