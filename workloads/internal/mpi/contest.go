@@ -85,6 +85,7 @@ type candidate struct {
 }
 
 func (c contest) run() ([]study.Rule, error) {
+	began := time.Now()
 	candidates, err := c.screen(nil)
 	if err != nil || len(candidates) == 0 {
 		return nil, err
@@ -92,6 +93,9 @@ func (c contest) run() ([]study.Rule, error) {
 	rules, err := c.verify(candidates)
 	if err != nil || c.elsewhere == "" {
 		return rules, err
+	}
+	if c.allowed > 0 {
+		c.allowed = max(time.Nanosecond, c.allowed-time.Since(began))
 	}
 	return c.fillGaps(rules)
 }

@@ -19,11 +19,9 @@ func (g gap) middle() int { return max(8, between(g.from, g.to)) }
 // A collective without rules has none.
 func (c collective) gaps(rules []study.Rule) (gaps []gap) {
 	const widest = 4
-	rules = slices.DeleteFunc(slices.Clone(rules), func(rule study.Rule) bool { return rule.Knob != c.knob })
-	if len(rules) == 0 {
+	if rules = c.rulesAmong(rules); len(rules) == 0 {
 		return nil
 	}
-	slices.SortFunc(rules, func(a, b study.Rule) int { return cmp.Compare(a.From, b.From) })
 	next := 8
 	for _, rule := range append(rules, study.Rule{From: slices.Max(c.sizes) + 1}) {
 		for next+8 < rule.From {
@@ -41,70 +39,93 @@ func (c collective) gaps(rules []study.Rule) (gaps []gap) {
 // fillGaps adds a rule for each gap that the other rules slow down. It names an algorithm that does clearly better
 // there, or else the one that applies anyway, so that the loss is on record.
 func (c contest) fillGaps(rules []study.Rule) ([]study.Rule, error) {
-	slowed, speedups, err := c.slowedGaps(rules)
-	if err != nil || len(slowed) == 0 {
-		return rules, err
+	var gaps, slowed []gap
+	for _, each := range c.collectives {
+		gaps = append(gaps, each.gaps(rules)...)
+	}
+	speedups, err := c.gapSpeedups(rules, gaps)
+	if err != nil {
+		return nil, err
 	}
 	repair := c
 	repair.collectives = nil
-	for _, g := range slowed {
+	for i, g := range gaps {
+		if speedups[i] >= 1/suspicious {
+			continue
+		}
 		if n := len(repair.collectives); n == 0 || repair.collectives[n-1].knob != g.knob {
 			repair.collectives = append(repair.collectives, collective{pattern: g.pattern, knob: g.knob, algorithms: g.algorithms})
 		}
 		last := &repair.collectives[len(repair.collectives)-1]
-		last.sizes = append(last.sizes, g.middle())
+		slowed, last.sizes = append(slowed, g), append(last.sizes, g.middle())
+	}
+	if len(slowed) == 0 {
+		return rules, nil
 	}
 	winners, err := repair.screen(rules)
-	for i, g := range slowed {
-		rule := study.Rule{Knob: g.knob, Algorithm: c.elsewhere, Nodes: c.nodes, PPN: c.ppn, Speedup: 1}
-		if at := slices.IndexFunc(winners, func(w candidate) bool { return w.knob == g.knob && w.sizes[w.at] == g.middle() }); at >= 0 {
-			rule = winners[at].rule
-		}
-		rule.From, rule.To, rule.Speedup = g.from, g.to, rule.Speedup*speedups[i]
-		rules = append(rules, rule)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(rules, func(a, b study.Rule) int { return cmp.Or(cmp.Compare(a.Knob, b.Knob), cmp.Compare(a.From, b.From)) })
-	return rules, err
+	fills := make([]study.Rule, len(slowed))
+	for i, g := range slowed {
+		fills[i] = study.Rule{Knob: g.knob, Algorithm: c.elsewhere, Nodes: c.nodes, PPN: c.ppn, From: g.from, To: g.to}
+		if at := slices.IndexFunc(winners, func(w candidate) bool { return w.knob == g.knob && w.sizes[w.at] == g.middle() }); at >= 0 {
+			fills[i].Algorithm = winners[at].rule.Algorithm
+		}
+	}
+	// The gaps were picked for looking slow and their algorithms for looking fast, so only fresh times go on record.
+	if speedups, err = c.gapSpeedups(inOrder(rules, fills), slowed); err != nil {
+		return nil, err
+	}
+	for i := range fills {
+		fills[i].Speedup = speedups[i]
+	}
+	return inOrder(rules, fills), nil
 }
 
-// slowedGaps returns the gaps that seem slower under the rules than without them, and their speed-ups.
-func (c contest) slowedGaps(rules []study.Rule) (slowed []gap, speedups []float64, err error) {
-	var gaps []gap
-	var p plan
-	for _, each := range c.collectives {
-		gaps = append(gaps, each.gaps(rules)...)
+func inOrder(rules ...[]study.Rule) []study.Rule {
+	return slices.SortedFunc(slices.Values(slices.Concat(rules...)), func(a, b study.Rule) int {
+		return cmp.Or(cmp.Compare(a.Knob, b.Knob), cmp.Compare(a.From, b.From))
+	})
+}
+
+// gapSpeedups returns what the rules do to the middle of each gap, for the way of calling that fares worst.
+func (c contest) gapSpeedups(rules []study.Rule, gaps []gap) ([]float64, error) {
+	if len(gaps) == 0 {
+		return nil, nil
 	}
+	var p plan
 	for _, g := range gaps {
 		p.items = append(p.items, g.items(g.middle())...)
 	}
-	if len(gaps) == 0 {
-		return nil, nil, nil
-	}
 	own, err := c.time(nil, p, 2)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	ruled, err := c.time(rules, p, 2)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	for _, g := range gaps {
-		_, least := gains(g.items(g.middle()), func(it item) float64 { return quick(own[it].samples()) / quick(ruled[it].samples()) })
-		if least < 1/suspicious {
-			slowed, speedups = append(slowed, g), append(speedups, least)
-		}
+	speedups := make([]float64, len(gaps))
+	for i, g := range gaps {
+		_, speedups[i] = gains(g.items(g.middle()), func(it item) float64 { return quick(own[it].samples()) / quick(ruled[it].samples()) })
 	}
-	return slowed, speedups, nil
+	return speedups, nil
 }
 
-// slowedByRules returns the traffic that stayed slower when the gaps were filled.
-func (l *library) slowedByRules() (items []item) {
-	for _, each := range l.collectives() {
-		for _, rule := range l.rules {
-			if rule.Knob == each.knob && rule.Ranks() == l.place.Ranks() && rule.Speedup < 1/suspicious {
-				items = append(items, each.items(gap{each, rule.From, rule.To}.middle())...)
-			}
+// slowedBy returns the traffic that stayed slower when the gaps were filled. A library that has gaps takes
+// a collective's rules for the most ranks, whatever the size of the job.
+func (c collective) slowedBy(rules []study.Rule) (items []item) {
+	rules = c.rulesAmong(rules)
+	for _, rule := range rules {
+		outranked := slices.ContainsFunc(rules, func(other study.Rule) bool { return other.Ranks() > rule.Ranks() })
+		if !outranked && rule.Speedup < 1/suspicious {
+			items = append(items, c.items(gap{c, rule.From, rule.To}.middle())...)
 		}
 	}
 	return items
+}
+
+func (c collective) rulesAmong(rules []study.Rule) []study.Rule {
+	return slices.DeleteFunc(inOrder(rules), func(rule study.Rule) bool { return rule.Knob != c.knob })
 }

@@ -50,7 +50,9 @@ func (e *Engine) planSweeps() []*sweep {
 		at(step.Allreduce, small, large/2), at(step.Broadcast, small, large/2),
 		at(step.Gather, small, min(large, mostGathered/ranks)), at(step.AllToAll, small, min(4*middle, mostGathered/8/ranks)))}
 	for _, l := range e.libraries {
-		all.items = append(all.items, slices.DeleteFunc(l.slowedByRules(), func(it item) bool { return slices.Contains(all.items, it) })...)
+		for _, each := range l.collectives() {
+			all.items = append(all.items, slices.DeleteFunc(each.slowedBy(l.rules), func(it item) bool { return slices.Contains(all.items, it) })...)
+		}
 	}
 	if all.withinNode {
 		return []*sweep{all}

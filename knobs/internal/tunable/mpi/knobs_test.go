@@ -113,7 +113,7 @@ func TestCollectivesFollowTheWorkload(t *testing.T) {
 	wantValues(t, k, Broadcast.knob())
 	wantValues(t, k, Allreduce.knob(), space.Unset, "recursive-doubling", "reduce-broadcast")
 	v := k.Variables(resolve(k, "collective.allreduce=recursive-doubling"), nil)[0]
-	if v.Value != "0:0-7;1:8-4096;0:4097-2147483647" || !strings.Contains(v.Caution, "floating-point") {
+	if v.Value != "1:0-4096;0:4097-2147483647" || !strings.Contains(v.Caution, "floating-point") {
 		t.Errorf("%+v", v)
 	}
 	wantVariables(t, named(t, "openmpi:5.0").Knobs(twoRails(), use), "collective.allreduce=recursive-doubling",

@@ -40,9 +40,13 @@ func intelRules() ruleForm {
 // intelRanges covers every size, with preset 0 outside the rules, since Intel MPI 2021 would stretch a range over the
 // sizes that none names. Preset 0 is not always what the library takes when the variable is unset, but nothing spells that.
 func intelRanges(rules ...speltRule) string {
+	const smallestTimed = 8
 	var ranges []string
 	next := 0
 	for _, rule := range rules {
+		if next == 0 && rule.From <= smallestTimed { // one int must not be left to a preset that was not timed
+			rule.From = 0
+		}
 		if next < rule.From {
 			ranges = append(ranges, fmt.Sprintf("0:%d-%d", next, rule.From-1))
 		}

@@ -78,7 +78,7 @@ func TestIntelRangesAreThoseOfTheLargestJob(t *testing.T) {
 		{Knob: Broadcast.knob(), Algorithm: "binomial", Nodes: 4, PPN: 2, From: 8, To: 64},
 		{Knob: Broadcast.knob(), Algorithm: "ring", Nodes: 2, PPN: 2, From: 8, To: 64},
 	})
-	if settings, _ := form.write([]ruleSet{k.rulesOf(Broadcast)}); settings[0].name != "I_MPI_ADJUST_BCAST" || settings[0].value != "0:0-7;1:8-64;0:65-4095;3:4096-8191;0:8192-2147483647" {
+	if settings, _ := form.write([]ruleSet{k.rulesOf(Broadcast)}); settings[0].name != "I_MPI_ADJUST_BCAST" || settings[0].value != "1:0-64;0:65-4095;3:4096-8191;0:8192-2147483647" {
 		t.Errorf("got %+v", settings)
 	}
 	if _, names := k.RuleAlgorithms(Allreduce); names != nil {
