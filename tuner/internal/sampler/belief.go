@@ -27,9 +27,13 @@ type belief struct {
 	design *design
 }
 
-// fitFast fits the model for a proposal, with as many samples as keep that to a few hundredths of a second.
+// fitFast fits the model for a proposal, with as many samples as keep that to about a tenth of a second.
 func (s *Sampler) fitFast() *belief {
-	const fewest, most, work = 6, 10, 60_000
+	const fewest, work = 6, 60_000
+	most := 10
+	if s.short { // few runs leave many explanations open, and a handful of samples would bet a run on some of them
+		most = 30
+	}
 	return s.fit(min(max(work/(s.runs*s.runs), fewest), most))
 }
 
