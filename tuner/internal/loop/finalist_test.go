@@ -109,3 +109,38 @@ func TestSaysWhenNoiseCouldHideAGain(t *testing.T) {
 		}
 	}
 }
+
+// One rail gains with two of the transports, so the model may take the one slow run without them for an outlier.
+func TestAFinalistThatWasSlowInItsOwnRunIsRunAgain(t *testing.T) {
+	rails, limit := sim.Choice(space.Rails, "1 2"), sim.Choice("limit", "(unset) 4096 32768 262144 1048576")
+	rails.Ordered, rails.When, limit.Ordered = true, []space.Condition{{Knob: space.Fabric, Values: []space.Value{"hs0"}}}, true
+	s := space.Space{sim.Choice(space.Fabric, "(unset) hs0 eth0"), rails, sim.Choice("transport", "(unset) tcp ucx ofi"), limit, sim.Choice("wait", "poll yield")}
+	cost := func(c space.Config) float64 {
+		switch {
+		case c[space.Fabric] == "eth0":
+			return 120
+		case c[space.Fabric] != "hs0":
+			return 48
+		case c[space.Rails] == "2" && c["transport"] == "ucx":
+			return 0
+		case c[space.Rails] == "2":
+			return 27
+		case c["transport"] == "ucx" || c["transport"] == "ofi":
+			return 30
+		}
+		return 47
+	}
+	missed, runs := 0, 0
+	const studies = 60
+	for seed := range uint64(studies) {
+		c, trials := tune(t, loop.Options{Space: s, Objective: study.Communication, Trials: 60, Seed: seed,
+			Early: []space.Config{{space.Fabric: "hs0", space.Rails: "2"}, {space.Fabric: "hs0"}, {space.Fabric: "hs0", "transport": "ucx"}, {space.Fabric: "hs0", "transport": "ofi"}},
+			Bench: seeded(seed, 0.02, func(r loop.Request) float64 { return cost(r.Config) })})
+		if runs += len(trials); c.Verdict != study.Improved || cost(c.Best) > 30 {
+			missed++
+		}
+	}
+	if t.Logf("%d of %d studies missed the gain, in %d runs on average", missed, studies, runs/studies); missed > 0 {
+		t.Fail()
+	}
+}

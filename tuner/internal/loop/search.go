@@ -47,8 +47,8 @@ func (s *session) search(ctx context.Context) error {
 			wanted := min(2*s.sampler.Doubts(negligible), room)
 			if p := s.secondChance(retries, spent); p != nil {
 				points, retries = []grid.Point{p}, retries+1
-			} else if untried := s.untriedReverts(spent, spare, room); untried != nil {
-				role, points = study.Trim, untried
+			} else if checks := s.lastChecks(spent, spare, room); checks != nil {
+				role, points = study.Trim, checks
 			} else if spent || spare <= wanted {
 				role, spare = study.Trim, min(spare, wanted)
 			}
@@ -86,23 +86,37 @@ func (s *session) search(ctx context.Context) error {
 	}
 }
 
-// untriedReverts returns, at the end of a workload's search, the finalist without one of its changes, as far as that has not run.
-// The model's estimate can credit a change with undoing another that is no longer there.
-func (s *session) untriedReverts(spent bool, spare, room int) (untried []grid.Point) {
+// lastChecks returns, at the end of a workload's search, the finalist without one of its changes, as far as that has not run.
+// The model's estimate can credit a change with undoing another that is no longer there. A finalist in doubt comes first.
+func (s *session) lastChecks(spent bool, spare, room int) (checks []grid.Point) {
 	if !s.measuresWorkload() || room <= 0 || !spent && spare > room {
 		return nil
 	}
-	finalist := s.sampler.Finalist().Point
+	f := s.sampler.Finalist()
+	finalist := f.Point
+	if s.ranSlower(f) {
+		checks = append(checks, finalist)
+	}
 	for _, k := range s.grid.Changed(finalist) {
 		p := s.grid.With(finalist, k, s.grid[k].Base)
 		if _, tries := s.tries(p); tries == 0 && s.allowed(p) && s.grid[k].Values[finalist[k]] != study.ByRules {
-			untried = append(untried, p)
+			checks = append(checks, p)
 		}
 	}
-	if len(untried) == 0 || !spent && spare > len(untried) {
+	if len(checks) == 0 || !spent && spare > len(checks) {
 		return nil
 	}
-	return untried[:min(len(untried), len(s.searchers), room, spare)]
+	return checks[:min(len(checks), len(s.searchers), room, spare)]
+}
+
+// ranSlower reports whether f has run, and was each time far slower than forecast. The model then takes
+// those runs for outliers, and another run costs much less than a confirmation of the wrong finalist.
+func (s *session) ranSlower(f sampler.Forecast) bool {
+	const score = 3
+	successes, _ := s.tries(f.Point)
+	return successes > 0 && !slices.ContainsFunc(s.modelled, func(t placedTrial) bool {
+		return slices.Equal(t.point, f.Point) && hasCost(t.Measurement) && math.Log(t.Cost)-f.LogCost < max(score*f.Noise, f.Gain/2)
+	})
 }
 
 // negligible returns the further gain in log cost that is not worth searching on for. It is set against what
